@@ -1,0 +1,185 @@
+"""Turn what the user passed into one matrix, its names, and values aligned with its cells."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ptde.errors import InputError, some_of, unknown_name
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A cells x genes matrix, in memory or on disk. A bare matrix is named by position."""
+
+    matrix: Any
+    cells: pd.Index
+    genes: pd.Index
+    adata: AnnData | None = None
+
+
+def as_dataset(data: Any, layer: str | None = None, use_raw: bool = False) -> Dataset:
+    """Pick the matrix to test, without copying it."""
+    if isinstance(data, AnnData):
+        dataset = _from_anndata(data, layer, use_raw)
+    elif layer is not None or use_raw:
+        raise InputError("`layer` and `use_raw` need an AnnData.")
+    elif isinstance(data, pd.DataFrame):
+        dataset = Dataset(_frame_values(data), data.index, data.columns)
+    else:
+        matrix = data if hasattr(data, "shape") else np.asarray(data)
+        if len(matrix.shape) != 2:
+            raise InputError(
+                "`data` must be an AnnData, a DataFrame or a cells x genes matrix, "
+                f"not a {type(data).__name__} of shape {matrix.shape}."
+            )
+        dataset = Dataset(matrix, pd.RangeIndex(matrix.shape[0]), pd.RangeIndex(matrix.shape[1]))
+    if np.dtype(dataset.matrix.dtype).kind not in "biuf":
+        raise InputError(f"The matrix must hold real numbers, not {dataset.matrix.dtype}.")
+    if np.ma.is_masked(dataset.matrix):
+        raise InputError("The matrix has masked values. Fill them or drop those genes.")
+    if 0 in dataset.matrix.shape:
+        raise InputError(f"The matrix is empty: its shape is {dataset.matrix.shape}.")
+    return dataset
+
+
+def _from_anndata(adata: AnnData, layer: str | None, use_raw: bool) -> Dataset:
+    if use_raw:
+        if layer is not None:
+            raise InputError("Pass `layer` or `use_raw`, not both.")
+        if adata.raw is None:
+            raise InputError("`use_raw` is set, but the AnnData has no `.raw`.")
+        return Dataset(adata.raw.X, adata.obs_names, adata.raw.var_names, adata)
+    layers = [name for name in adata.layers if name is not None]
+    if layer is not None and layer not in layers:
+        raise unknown_name("layer", layer, layers)
+    matrix = adata.X if layer is None else adata.layers[layer]
+    if matrix is None:
+        raise InputError(f"The AnnData has no X. Set `layer`: it has {some_of(layers) or 'none'}.")
+    return Dataset(matrix, adata.obs_names, adata.var_names, adata)
+
+
+def _frame_values(frame: pd.DataFrame) -> Any:
+    dtypes = set(frame.dtypes)
+    if not all(map(pd.api.types.is_numeric_dtype, dtypes)):
+        text = frame.columns[~frame.dtypes.map(pd.api.types.is_numeric_dtype)]
+        raise InputError(f"Every column must be a gene's numbers, but not {some_of(text)}.")
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return sparse.csc_array(frame.sparse.to_coo())
+    if len(dtypes) == 1 and isinstance(dtypes.pop(), np.dtype):
+        return frame.to_numpy()
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def select_genes(dataset: Dataset, genes: Any) -> NDArray[np.intp]:
+    """Positions of the genes asked for, by name or boolean mask, in the order asked."""
+    if genes is None:
+        return np.arange(len(dataset.genes))
+    wanted = pd.Index([genes] if np.isscalar(genes) else list(genes))
+    if wanted.dtype == bool:
+        if len(wanted) != len(dataset.genes):
+            raise InputError(
+                f"The `genes` mask has {len(wanted):,} entries for {len(dataset.genes):,} genes."
+            )
+        if isinstance(genes, pd.Series) and not _is_in_order(genes.index, dataset.genes):
+            return select_genes(dataset, genes.index[genes])
+        positions = np.flatnonzero(wanted)
+    else:
+        names, wanted = dataset.genes.astype(str), wanted.astype(str).unique()
+        ambiguous = wanted.intersection(names[names.duplicated()])
+        if len(ambiguous):
+            raise InputError(
+                f"Several genes are named {some_of(ambiguous)}. "
+                "Make the names unique, or pass `genes` as a boolean mask."
+            )
+        positions = names.get_indexer_for(wanted)
+        if (positions < 0).any():
+            raise unknown_name("gene", wanted[positions < 0][0], names)
+    if len(positions) == 0:
+        raise InputError("`genes` selects no gene.")
+    return positions
+
+
+def cell_values(dataset: Dataset, given: Any, what: str) -> pd.Series:
+    """One value for each cell, from an obs key, a labelled Series or a bare vector."""
+    if isinstance(given, str):
+        if dataset.adata is None:
+            raise InputError(f"{what} {given!r} is a key, which needs an AnnData. Pass a vector.")
+        if given not in dataset.adata.obs.columns:
+            raise unknown_name(f"{what} column in obs named", given, dataset.adata.obs.columns)
+        return dataset.adata.obs[given]
+    if np.ndim(given) != 1:
+        raise InputError(f"{what} must be an obs key or a vector with one value for each cell.")
+    if isinstance(given, pd.Series) and not _is_in_order(given.index, dataset.cells):
+        return _align(given, dataset.cells, what)
+    if len(given) != len(dataset.cells):
+        raise InputError(
+            f"{what} has {len(given):,} values for {len(dataset.cells):,} cells. "
+            "The matrix must be cells x genes."
+        )
+    return pd.Series(given)
+
+
+def _is_in_order(labels: pd.Index, names: pd.Index) -> bool:
+    """Whether values are to be matched by position: one side has no names, or both the same."""
+    unnamed = isinstance(names, pd.RangeIndex) and labels.dtype.kind not in "iu"
+    unlabelled = isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))
+    if unlabelled and names.dtype.kind in "iu" and names.isin(labels).all():
+        unlabelled = False  # both sides are numbered, as columns of one table are after a shuffle
+    return labels.equals(names) or unnamed or unlabelled
+
+
+def _align(values: pd.Series, cells: pd.Index, what: str) -> pd.Series:
+    labels, cells = values.index.astype(str), cells.astype(str)
+    for names, owner in ((labels, what), (cells, "the matrix")):
+        if names.has_duplicates:
+            raise InputError(
+                f"Cannot align {what} by cell name: {owner} repeats "
+                f"{some_of(names[names.duplicated()].unique())}."
+            )
+    rows = labels.get_indexer(cells)
+    if (rows < 0).any():
+        raise InputError(
+            f"{what} lacks {(rows < 0).sum():,} of the matrix's {len(cells):,} cells: "
+            f"{some_of(cells[rows < 0])}. Its own names begin {some_of(labels[:3])}."
+        )
+    return values.iloc[rows]
+
+
+def as_numbers(values: pd.Series, what: str) -> NDArray[np.float64]:
+    """A new float array. Missing values become NaN."""
+    values = values.infer_objects()
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        values = values.convert_dtypes()  # numbers mixed with None or NA
+    if values.dtype.kind not in "biuf":
+        raise InputError(
+            f"{what} must be numbers, but it holds {some_of(values.dropna().unique()[:3])} "
+            f"as {values.dtype}."
+        )
+    return values.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+
+
+def cell_times(dataset: Dataset, given: Any) -> NDArray[np.float64]:
+    """Each cell's pseudotime. NaN marks the cells to leave out."""
+    what = f"pseudotime {given!r}" if isinstance(given, str) else "pseudotime"
+    values = cell_values(dataset, given, "pseudotime")
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        categories = values.cat.categories
+        if categories.dtype.kind in "iuf" and (
+            not values.cat.ordered or categories.is_monotonic_increasing
+        ):
+            values = values.astype(np.float64)
+        elif values.cat.ordered:
+            values = values.cat.codes.where(values.notna())
+    try:
+        times = as_numbers(values, what)
+    except InputError as error:
+        raise InputError(
+            f"{error} Named time points need an order: use an ordered categorical."
+        ) from None
+    times[np.isinf(times)] = np.nan
+    return times
