@@ -2,10 +2,10 @@
 
 import math
 
-import numba
 import numpy as np
 from scipy import sparse
 
+from ptde.core.jit import kernel
 from ptde.errors import InputError
 from ptde.simulation.model import CountModel
 
@@ -54,7 +54,7 @@ def draw(
     return sparse.vstack(blocks, format="csr")
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _nonzero_quantiles(
     latent: np.ndarray, odds: np.ndarray, size: np.ndarray, log_zero: np.ndarray, zero: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

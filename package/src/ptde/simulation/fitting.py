@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import randomized_svd
 
+from ptde.counts import require_counts
 from ptde.errors import InputError
 from ptde.simulation.model import CountModel
 
@@ -45,9 +46,7 @@ def fit(
 
 
 def _check(counts: sparse.csc_matrix, design: np.ndarray, depth: np.ndarray) -> None:
-    values = counts.data
-    if not (np.isfinite(values).all() and (values >= 0).all() and (values == values.round()).all()):
-        raise InputError("the model needs raw counts, but some values are not whole numbers >= 0")
+    require_counts(counts, "the count model")
     if min(counts.shape) < 2:
         raise InputError(f"the model needs at least two cells and two genes, not {counts.shape}")
     if design.ndim != 2 or not len(design) == len(depth) == counts.shape[0]:

@@ -1,0 +1,27 @@
+"""For the functions that need the whole matrix at once, or need it to hold raw counts."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ptde.errors import InputError
+
+_BLOCK_VALUES = 1 << 20
+
+
+def in_memory(matrix: Any) -> Any:
+    """The matrix itself, or its contents if it is on disk."""
+    return matrix if sparse.issparse(matrix) or isinstance(matrix, np.ndarray) else matrix[:]
+
+
+def require_counts(matrix: sparse.csr_matrix | sparse.csc_matrix, purpose: str) -> None:
+    """Refuse normalised, scaled or missing values."""
+    for start in range(0, len(matrix.data), _BLOCK_VALUES):
+        values = matrix.data[start : start + _BLOCK_VALUES]
+        wrong = values[~np.isfinite(values) | (values < 0) | (values != np.rint(values))]
+        if len(wrong):
+            raise InputError(
+                f"{purpose} needs raw counts, but the matrix holds {wrong[0]:g}; "
+                "if the counts are in a layer, name it with `layer`"
+            )
