@@ -1,0 +1,1 @@
+"""The files that the `ptde` command reads and writes."""

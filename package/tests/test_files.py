@@ -1,0 +1,248 @@
+"""The command's readers and writers, on files as R, spreadsheets and Cell Ranger save them."""
+
+import gzip
+import os
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from scipy import sparse
+from scipy.io import mmwrite
+
+from ptde import InputError
+from ptde.files import stores, text_matrix
+from ptde.files.cell_table import CellTable
+from ptde.files.matrices import open_matrix
+from ptde.files.outputs import check_outputs, replacing, write_table
+
+CELLS = ["AAC-1", "007", "NA", "1e5"]
+GENES = ["NA", "1e5", "SEPT2", "=A1", "007"]
+TIMES = [0.25, 1234.5, np.nan, np.inf]
+COUNTS = np.array([[0, 1, 2, 0, 9], [3, 0, 0, 0, 1], [0, 0, 4, 5, 0], [6, 7, 0, 0, 2]])
+CLEAN = "cell,time\nAAC-1,0.25\n007,1234.5\nNA,NA\n1e5,Inf\n"
+
+
+def save(folder, text, name="cells.csv"):
+    content = text if isinstance(text, bytes) else text.encode()
+    (folder / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    return folder / name
+
+
+def join(folder, text, cells=CELLS, keys=("time",), name_column=None, **options):
+    return CellTable(save(folder, text), keys, name_column).join(pd.Index(cells), **options)
+
+
+@pytest.fixture
+def table(tmp_path):
+    return CellTable(save(tmp_path, CLEAN), ["time"])
+
+
+def assert_holds_counts(adata):
+    assert list(adata.obs_names) == CELLS
+    assert list(adata.var_names) == GENES
+    np.testing.assert_array_equal(sparse.csr_matrix(adata.X[:]).toarray(), COUNTS)
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'cell,time\nAAC-1,"0,25"\n007,"1234,5"\nNA,\n1e5,inf\n',
+    "byte-order mark": "\ufefftime,cell\n0.25,AAC-1\n1234.5,007\n#N/A,NA\nInf,1e5\n",
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n,\n \n"),
+    "spaces": CLEAN.replace(",", " , "),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "other order, more rows": "cell,time\n1e5,Inf\nx,?\nNA,NaN\n007,1.2345E+03\nAAC-1,.25\n",
+    "write.csv": '"","time"\n"AAC-1",0.25\n"007",1234.5\n"NA",NA\n"1e5",Inf\n',
+    "write.csv2": '"";"time"\n"AAC-1";0,25\n"007";1234,5\n"NA";NA\n"1e5";Inf\n',
+    "write.table": '"time"\n"AAC-1" 0.25\n"007" 1234.5\n"NA" NA\n"1e5" Inf\n',
+    "write.table, dec": '"time"\n"AAC-1" 0,25\n"007" 1234,5\n"NA" NA\n"1e5" Inf\n',
+    "write.table, sep": "time\nAAC-1,0.25\n007,1234.5\nNA,NA\n1e5,Inf\n",
+    "row numbers": ",cell,time\n1,AAC-1,0.25\n2,007,1234.5\n3,NA,NA\n4,1e5,Inf\n",
+}
+
+
+@pytest.mark.parametrize("form", SAME_TABLE)
+def test_table_forms_give_the_same_times(tmp_path, form):
+    np.testing.assert_array_equal(join(tmp_path, SAME_TABLE[form])["time"], TIMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("cell,time\n", "no rows"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("My results\n\n" + CLEAN, "column names on line 3"),
+        (CLEAN.replace("1234.5", "#DIV/0!"), "line 3, column 'time': '#DIV/0!' is not a number"),
+        (CLEAN.replace("1234.5", '"1,234.5"'), "thousands separators"),
+        (CLEAN.replace("1234.5", '"1234,5"'), "one decimal mark"),
+        (CLEAN.replace("1234.5", '"1,234"').replace("0.25", "7"), "decimal mark or a thousands"),
+        ("cell;time\nAAC-1;1.234\n007;987\nNA;1\n1e5;2\n", "decimal mark or a thousands"),
+        (CLEAN.replace(".", ","), "line 4: found 2 fields"),
+        ("cell,time\nAAC-1,0,25\n007,1,5\nNA,2,5\n1e5,3,5\n", "decimal commas"),
+        (CLEAN.removesuffix(",Inf\n"), "line 5: found 1 fields"),
+        (CLEAN + "007,3\n", "more than one row for '007'"),
+        (CLEAN.replace("007", "7"), "no row for 1 of the data's 4 cells: '007'.*lacks: '7'"),
+        ("cell,time\na,1\nb,2\n", "The data has 'AAC-1'.*the table has 'a'"),
+        ("cell,time,time\nNA,1,2\n", "several columns named 'time'"),
+    ],
+)
+def test_unclear_tables_name_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        join(tmp_path, text)
+
+
+def test_unlisted_cells_are_left_out_only_on_request(tmp_path):
+    joined = join(tmp_path, "cell,time\n007,2\nAAC-1,1\n", skip_unlisted=True)
+    np.testing.assert_array_equal(joined["time"], [1, 2, np.nan, np.nan])
+
+
+def test_row_numbers_are_not_taken_for_numbered_cells(tmp_path):
+    text, cells = ",cell,time\n1,3,0.3\n2,1,0.1\n3,2,0.2\n", ["1", "2", "3"]
+    with pytest.raises(InputError, match="--cell-column"):
+        join(tmp_path, text, cells)
+    assert list(join(tmp_path, text, cells, name_column="cell")["time"]) == [0.1, 0.2, 0.3]
+
+
+def test_labels_are_not_merged_as_numbers(tmp_path):
+    text = "cell,plate,run\nAAC-1,1_2,1.1\n007,12,1.10\nNA,1_2,NA\n1e5,2_1,1.1\n"
+    joined = join(tmp_path, text, keys=["plate", "run"], labels=["run"])
+    assert list(joined["plate"]) == ["1_2", "12", "1_2", "2_1"]
+    assert list(joined["run"].cat.codes) == [0, 1, -1, 0]
+
+
+@pytest.mark.parametrize("cells_in_rows", [True, False])
+@pytest.mark.parametrize(
+    ("name", "style"),
+    [
+        ("m.csv", {}),
+        ("m.TSV.gz", {"sep": "\t", "index_label": "name"}),
+        ("m.csv", {"sep": ";", "decimal": ",", "lineterminator": ";\r\n"}),
+        ("m.txt", {"sep": " ", "index_label": False, "quoting": 2}),
+    ],
+)
+def test_text_matrix(tmp_path, monkeypatch, table, cells_in_rows, name, style):
+    monkeypatch.setattr(text_matrix, "_BLOCK_VALUES", 8)
+    frame = pd.DataFrame(COUNTS, index=CELLS, columns=GENES, dtype=float)
+    path = save(tmp_path, (frame if cells_in_rows else frame.T).to_csv(**style), name)
+    # Three of the five gene names are cell names too.
+    with pytest.raises(InputError, match="--cells-in"), open_matrix(path, table=table):
+        pass
+    with open_matrix(path, table=table, cells_in="rows" if cells_in_rows else "columns") as adata:
+        assert_holds_counts(adata)
+
+
+@pytest.mark.parametrize("text", [",a,b\nAAC-1,1,2\n007,3,4\n", ",AAC-1,007\na,1,3\nb,2,4\n"])
+def test_orientation_comes_from_cell_names(tmp_path, table, text):
+    with open_matrix(save(tmp_path, text, "m.csv"), table=table) as adata:
+        assert adata.to_df().to_dict() == {"a": {"AAC-1": 1, "007": 3}, "b": {"AAC-1": 2, "007": 4}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (",AAC-1,007\na,1,\n", "line 2, column '007': '' is not a finite number"),
+        (",symbol,007\na,Ins1,1\n", "'Ins1' is not a number"),
+        ("AAC-1,007\n1,2\n", "no gene names"),
+        (",AAC.1,X007\na,1,2\n", "check.names"),
+        (",AAC-1,007\na,1,2\nb,3,4\nTotal,4,6\n", "'Total'.*sum of the other genes"),
+    ],
+)
+def test_unclear_matrices_name_the_cause(tmp_path, table, text, message):
+    path = save(tmp_path, text, "m.csv")
+    with pytest.raises(InputError, match=message), open_matrix(path, table=table):
+        pass
+
+
+WITH_ANTIBODY = np.column_stack([COUNTS, [50, 60, 70, 80]])
+KINDS = ["Gene Expression"] * 5 + ["Antibody Capture"]
+
+
+@pytest.mark.parametrize(("prefix", "version"), [("", 2), ("", 3), ("GSM1_", 3)])
+def test_10x_folder(tmp_path, table, prefix, version):
+    ending = ".gz" if version == 3 else ""
+    mmwrite(tmp_path / "m.mtx", sparse.coo_matrix((WITH_ANTIBODY if version == 3 else COUNTS).T))
+    save(tmp_path, (tmp_path / "m.mtx").read_bytes(), f"{prefix}matrix.mtx{ending}")
+    save(tmp_path, "\n".join(CELLS), f"{prefix}barcodes.tsv{ending}")
+    if version == 3:
+        rows = [f"id\t{gene}\t{kind}" for gene, kind in zip([*GENES, "CD4"], KINDS, strict=True)]
+        save(tmp_path, "\n".join(rows), f"{prefix}features.tsv.gz")
+    else:
+        save(tmp_path, "\n".join(f"id\t{gene}" for gene in GENES), "genes.tsv")
+    for path in (tmp_path, tmp_path / f"{prefix}matrix.mtx{ending}"):
+        with open_matrix(path, table=table) as adata:
+            assert_holds_counts(adata)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("version", [2, 3])
+def test_10x_h5_as_scanpy_reads_it(tmp_path, table, version):
+    matrix = sparse.csc_matrix((WITH_ANTIBODY if version == 3 else COUNTS).T)
+    names = {"gene_names": GENES, "genes": GENES}
+    if version == 3:
+        names = {f"features/{key}": [*GENES, "CD4"] for key in ("name", "id", "genome")}
+        names["features/feature_type"] = KINDS
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        group = file.create_group("matrix" if version == 3 else "mm10")
+        for key in ("data", "indices", "indptr", "shape"):
+            group[key] = getattr(matrix, key)
+        for key, values in {**names, "barcodes": CELLS}.items():
+            group[key] = np.array(values, dtype="S")
+    with open_matrix(tmp_path / "m.h5", table=table) as adata:
+        assert_holds_counts(adata)
+    assert_holds_counts(pytest.importorskip("scanpy").read_10x_h5(tmp_path / "m.h5"))
+
+
+@pytest.mark.filterwarnings("ignore:.*zarr")
+@pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.array])
+def test_store_yields_only_what_is_asked_for(tmp_path, monkeypatch, suffix, layout):
+    whole = AnnData(layout(COUNTS), pd.DataFrame(index=CELLS), pd.DataFrame(index=GENES))
+    whole.raw = whole
+    whole.layers["counts"] = layout(COUNTS)
+    whole.X = layout(COUNTS * 2)
+    whole.obsm = {"fates": np.eye(4), "X_pca": np.eye(4)}
+    path = tmp_path / f"cells.{suffix}"
+    getattr(whole, f"write_{suffix}")(path)
+
+    with open_matrix(path, ["fates"], use_raw=True) as adata:
+        assert_holds_counts(adata)
+        assert list(adata.obsm) == ["fates"]
+    monkeypatch.setattr(stores, "MAX_BYTES_IN_MEMORY", 0)
+    with open_matrix(path, layer="counts") as adata:
+        assert_holds_counts(adata)
+        assert not isinstance(adata.X, np.ndarray | sparse.spmatrix | sparse.sparray)
+    with pytest.raises(InputError, match="Nearest names: 'counts'"), open_matrix(path, layer="cts"):
+        pass
+
+
+def test_outputs_never_reach_an_input(tmp_path):
+    source = save(tmp_path, CLEAN)
+    (tmp_path / "soft.csv").symlink_to(source)
+    os.link(source, tmp_path / "hard.csv")
+    (tmp_path / "store").mkdir()
+    for name in ("cells.csv", "soft.csv", "hard.csv", "store/../cells.csv", "store/new/out.tsv"):
+        with pytest.raises(InputError, match="would change the input"):
+            check_outputs([tmp_path / name], [source, tmp_path / "store"])
+
+
+def test_interrupted_write_keeps_the_old_file(tmp_path):
+    path = save(tmp_path, "old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert path.read_text() == "old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.tsv", "\t"), ("new/out.csv.gz", ",")])
+def test_written_table_keeps_names_and_digits(tmp_path, name, separator):
+    frame = pd.DataFrame({"gene": [*GENES, 'a,"b"\tc'], "pvalue": [np.nan, 1e-300, *[1 / 3] * 4]})
+    write_table(frame, tmp_path / name)
+    options = {"keep_default_na": False, "na_values": "", "float_precision": "round_trip"}
+    assert pd.read_csv(tmp_path / name, sep=separator, **options).equals(frame)
