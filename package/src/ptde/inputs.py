@@ -11,6 +11,8 @@ from scipy import sparse
 
 from ptde.errors import InputError, some_of, unknown_name
 
+_MOST_KEYS = 100  # a longer list of text is a vector of labels, of the wrong length
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -183,3 +185,37 @@ def cell_times(dataset: Dataset, given: Any) -> NDArray[np.float64]:
         ) from None
     times[np.isinf(times)] = np.nan
     return times
+
+
+def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[tuple[str, Any]], bool]:
+    """Split a key, a vector or a collection of them into named columns for `cell_values`.
+
+    Also says whether it was a collection: a list, a table, or the key of one in obsm.
+    """
+    adata = dataset.adata
+    if isinstance(given, str) and adata is not None and given not in adata.obs.columns:
+        if given not in adata.obsm:
+            keys = [*adata.obs.columns, *adata.obsm]
+            raise unknown_name(f"{what} key in obs or obsm named", given, keys)
+        given = adata.obsm[given]
+    if isinstance(given, pd.DataFrame | dict):
+        return [(str(name), column) for name, column in given.items()], True
+    if isinstance(given, list | tuple) and _holds_columns(given, len(dataset.cells)):
+        return [(_name_of(item, f"{what}{i}"), item) for i, item in enumerate(given, 1)], True
+    if not isinstance(given, str | list | tuple) and np.ndim(given) == 2:
+        names = getattr(given, "names", None)  # CellRank's fate probabilities carry their own
+        columns = np.asarray(given).T
+        names = [f"{what}{i + 1}" for i in range(len(columns))] if names is None else names
+        return [(str(name), column) for name, column in zip(names, columns, strict=True)], True
+    return [(_name_of(given, what), given)], False
+
+
+def _holds_columns(items: Any, n_cells: int) -> bool:
+    if len(items) == 0 or np.ndim(items[0]) > 0:
+        return True
+    return isinstance(items[0], str) and len(items) != n_cells and len(items) <= _MOST_KEYS
+
+
+def _name_of(column: Any, default: str) -> str:
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    return default if name is None else str(name)

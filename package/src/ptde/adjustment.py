@@ -1,0 +1,112 @@
+"""Build a lineage's design from its pseudotime, depth and covariates."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ptde.core.depth import Timeline
+from ptde.core.design import Design, stratified_design
+from ptde.core.jit import Floats, Ints
+from ptde.core.strata import Ranked, conditional_ranks, cut_strata, uniforms
+from ptde.covariates import Covariate
+from ptde.errors import InputError, some_of
+from ptde.lineages import FEWEST_CELLS, Lineage
+
+_SMALLEST_GROUP = 3
+_LEAST_FREEDOM = 0.01  # the share of pseudotime's variance that a covariate must leave
+_log = logging.getLogger("ptde")
+
+
+class Adjustment:
+    """A lineage's cells, grouped by the covariates. Making one checks that a test is possible."""
+
+    def __init__(
+        self, lineage: Lineage, covariates: Sequence[Covariate], hashes: np.ndarray
+    ) -> None:
+        self.lineage = lineage.name
+        # In the order of their names' hashes, no later step can depend on the order of rows.
+        order = hashes[lineage.cells].argsort()
+        cells, times = lineage.cells[order], lineage.times[order]
+        categorical = [covariate for covariate in covariates if covariate.is_categorical]
+        if categorical:
+            keep = self._informative_cells(cells, times, categorical)
+            cells, times = cells[keep], times[keep]
+        self.cells, self.times, self.hashes = cells, times, hashes[cells]
+        self.groups = _groups(cells, categorical)
+        self.time, self.jitter = Ranked(times, self.hashes, 1), uniforms(self.hashes, 2)
+        self.continuous: list[Ranked] = []
+        for covariate in covariates:
+            if not covariate.is_categorical:
+                self._add_continuous(covariate.name, covariate.values[cells])
+
+    def timeline(self) -> Timeline:
+        return Timeline(self.time.ranks, self._stratify()[1], self.groups)
+
+    def add_depth(self, depth: Floats) -> None:
+        self._add_continuous("depth", depth)
+        self.continuous.insert(0, self.continuous.pop())  # as when the user gives it
+
+    def design(self) -> Design:
+        return stratified_design(self.cells, self.times, self.time.ranks, *self._stratify())
+
+    def _stratify(self) -> tuple[Ints, Floats]:
+        strata = cut_strata(self.groups, self.continuous)
+        return strata, conditional_ranks(self.time, strata, self.continuous, self.jitter)
+
+    def _add_continuous(self, name: str, values: Floats) -> None:
+        covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
+        # Neighbours in the covariate differ in time by what it leaves unexplained.
+        steps = np.diff(self.time.ranks[covariate.order])
+        if np.median(steps**2) == 0:  # tied times: only the share of changes says anything
+            left = np.count_nonzero(steps) >= len(np.unique(self.time.ranks))
+        else:
+            left = np.mean(steps**2) > 2 * max(
+                _LEAST_FREEDOM * self.time.ranks.var(), 0.51 / len(steps) ** 2
+            )
+        if not left:
+            raise self._nothing_left([name])
+        self.continuous.append(covariate)
+
+    def _informative_cells(
+        self, cells: np.ndarray, times: Floats, categorical: Sequence[Covariate]
+    ) -> np.ndarray:
+        keep = _in_informative_group(_groups(cells, categorical), times)
+        if keep.sum() < FEWEST_CELLS:
+            alone = [
+                covariate
+                for covariate in categorical
+                if _in_informative_group(_groups(cells, [covariate]), times).sum() < FEWEST_CELLS
+            ]
+            raise self._nothing_left([covariate.name for covariate in alone or categorical])
+        if not keep.all():
+            _log.warning(
+                f"Lineage {self.lineage!r}: left out {(~keep).sum():,} cells whose group of "
+                f"{some_of([covariate.name for covariate in categorical])} has one pseudotime or "
+                f"fewer than {_SMALLEST_GROUP} cells."
+            )
+        return keep
+
+    def _nothing_left(self, names: Sequence[str]) -> InputError:
+        return InputError(
+            f"In lineage {self.lineage!r}, {some_of(names)} determines pseudotime: cells that "
+            "share its value hardly differ in time, so nothing is left to test. "
+            "Do not adjust for it."
+        )
+
+
+def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Ints:
+    """A number for each combination of values, in order of first appearance."""
+    groups = np.zeros(len(cells), np.int64)
+    for covariate in categorical:
+        groups = pd.factorize(groups * len(covariate.values) + covariate.values[cells])[0]
+    return groups.astype(np.int32)
+
+
+def _in_informative_group(groups: Ints, times: Floats) -> np.ndarray:
+    sizes = np.bincount(groups)
+    some_time = np.empty(len(sizes))
+    some_time[groups] = times
+    varies = np.bincount(groups, times != some_time[groups]) > 0
+    return (varies & (sizes >= _SMALLEST_GROUP))[groups]

@@ -1,0 +1,163 @@
+"""Test each gene of a block: its statistic, p-value and trend."""
+
+import numpy as np
+
+from ptde.core.blocks import Block
+from ptde.core.design import Design
+from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine
+from ptde.core.null import GENE_BANDS, log_pvalue, within_strata
+from ptde.core.ranks import rank_whole_numbers
+from ptde.core.spectrum import Margin, band_covariance, margin
+from ptde.core.statistic import concordant_sets, to_tau_star
+from ptde.core.ties import break_ties, tie_excess
+from ptde.core.trend import fit_trend, log2_fold_change, peak_time, shape_of
+
+STATUSES = ("ok", "not_detected", "too_few_cells", "constant", "explained_by_covariates")
+_OK, _NOT_DETECTED, _TOO_FEW_CELLS, _CONSTANT, _EXPLAINED = range(5)
+COLUMNS = STATUS, N_DETECTED, TAU_STAR, LOG_PVALUE, EFFECT, FOLD_CHANGE, PEAK, SHAPE = range(8)
+
+
+@kernel
+def measure_genes(
+    block: Block,
+    all_levels: Ints,
+    zero_levels: Ints,
+    design: Design,
+    min_cells: int,
+    rows: Longs,
+    results: Floats,
+    trends: Floats,
+) -> None:
+    """Fill the given rows of `results` and `trends`. The levels are empty for counts."""
+    n, longest = len(design.cells), 0
+    for gene in range(len(rows)):
+        longest = max(longest, block.ends[gene] - block.starts[gene])
+    all_positions, count_levels = np.empty(longest, np.int32), np.empty(longest, np.int32)
+    count_values = np.empty(longest)
+    for gene in range(len(rows)):
+        start, end = block.starts[gene], block.ends[gene]
+        if start < 0:
+            continue
+        positions, levels, values = (
+            all_positions[: end - start],
+            count_levels[: end - start],
+            count_values[: end - start],
+        )
+        zero, highest = 0, 0
+        for k in range(len(positions)):
+            entry = block.entries[at(start + k)]
+            positions[k], levels[k], values[k] = entry >> 32, np.int32(entry), np.int32(entry)
+        if len(block.values):
+            levels, values, zero = (
+                all_levels[start:end],
+                block.values[start:end],
+                np.int64(zero_levels[gene]),
+            )
+        for k in range(len(levels)):
+            highest = max(highest, levels[k])
+        if len(block.values) == 0 and highest > 15 + len(levels) // 16:
+            # Counts are their own levels until most of those are unused.
+            highest = rank_whole_numbers(levels, highest, levels)
+            levels += 1
+        lower = _count_lower(levels, max(highest, zero), zero, n)
+        _measure(
+            positions,
+            levels,
+            values,
+            lower,
+            zero,
+            design,
+            min_cells,
+            results[rows[gene]],
+            trends[rows[gene]],
+        )
+
+
+@routine
+def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
+    counts = np.zeros(highest + 1, np.int32)
+    for k in range(len(levels)):
+        counts[at(levels[k])] += 1
+    counts[zero] = n - len(levels)
+    lower, running = np.zeros(highest + 2), 0
+    for v in range(len(counts)):
+        running += counts[v]
+        lower[v + 1] = running
+    return lower
+
+
+@routine
+def _tabulate(
+    positions: Ints, levels: Ints, values: Floats, zero: int, gene: Margin, design: Design
+) -> tuple[Floats, Floats, Floats]:
+    """The gene's sum in each time bin and each stratum, and its bands x strata table."""
+    n_bins, n_strata = design.grid.cells.shape
+    # Neighbours add to different copies, so that none waits for the last one's sum.
+    copies, bin_sums, stratum_sums = np.zeros((n_bins, 4)), np.empty(n_bins), np.zeros(n_strata)
+    table = np.zeros((len(gene.band_sizes), n_strata))
+    for k in range(len(positions)):
+        copies[design.grid.bin_of_position[at(positions[k])], k & 3] += values[k]
+    for b in range(n_bins):
+        bin_sums[b] = copies[b, 0] + copies[b, 1] + copies[b, 2] + copies[b, 3]
+    if n_strata == 1:
+        stratum_sums[0] = bin_sums.sum()
+        return bin_sums, stratum_sums, table
+    for k in range(len(positions)):
+        stratum = at(design.strata[at(positions[k])])
+        stratum_sums[stratum] += values[k]
+        table[at(gene.band_of_level[at(levels[k])]), stratum] += 1.0
+    zeros = design.grid.stratum_sizes.copy()
+    for band in range(len(table)):
+        for s in range(n_strata):
+            zeros[s] -= table[band, s]
+    for s in range(n_strata):
+        table[gene.band_of_level[zero], s] += zeros[s]
+    return bin_sums, stratum_sums, table
+
+
+@routine
+def _measure(
+    positions: Ints,
+    levels: Ints,
+    values: Floats,
+    lower: Floats,
+    zero: int,
+    design: Design,
+    min_cells: int,
+    result: Floats,
+    trend: Floats,
+) -> None:
+    n, detected = lower[-1], len(positions)
+    gene = margin(lower, np.int64(GENE_BANDS))
+    bin_sums, stratum_sums, table = _tabulate(positions, levels, values, zero, gene, design)
+    fit_trend(bin_sums, stratum_sums, design.grid, lower[zero] > 0, trend)
+    result[N_DETECTED] = detected
+    if detected < min_cells or gene.separable == 0:
+        is_constant = len(gene.band_sizes) == 1
+        result[STATUS] = (
+            _NOT_DETECTED if detected == 0 else _CONSTANT if is_constant else _TOO_FEW_CELLS
+        )
+        return
+
+    if len(design.grid.stratum_sizes) == 1:
+        covariance, null_mean = band_covariance(gene.band_sizes), 0.0
+    else:
+        covariance, null_mean, varies = within_strata(gene, table, design.grid.stratum_sizes)
+        if not varies:
+            result[STATUS] = _EXPLAINED
+            return
+
+    concordance = -gene.separable / 3.0
+    if design.law.is_tied:
+        positions, levels = break_ties(positions, levels, lower, zero, design.ties)
+        concordance -= tie_excess(positions, levels, lower, zero, design.ties)
+    concordance += concordant_sets(positions, levels, lower, zero)
+    tau_star = to_tau_star(concordance, n) - null_mean / n
+    largest = to_tau_star(2 / 3 * min(gene.separable, design.law.separable), n)
+
+    result[STATUS], result[TAU_STAR] = _OK, tau_star
+    result[LOG_PVALUE] = log_pvalue(n * tau_star, design.law, gene, covariance)
+    result[EFFECT] = min(max(tau_star / largest, 0.0), 1.0)
+    if lower[zero] == 0:
+        result[FOLD_CHANGE] = log2_fold_change(trend, bin_sums.sum() / detected, n)
+    result[PEAK], result[SHAPE] = peak_time(trend, design.grid.times), shape_of(trend)

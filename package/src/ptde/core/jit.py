@@ -1,0 +1,83 @@
+"""How kernels are compiled and cached, and the array types that they take."""
+
+import logging
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+
+
+def _cache_folder() -> str:
+    # numba misses edits to a callee in another file, so all our source goes into the name.
+    source = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache
+    return os.path.join(root, "ptde", f"{zlib.crc32(source):08x}")
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    config: Any = numba.config
+    others, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        pass  # no folder is writable, so each process compiles for itself
+    finally:
+        config.CACHE_DIR = others
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that kernels call."""
+    return cast(Function, numba.njit(**_INTERNAL)(function))
+
+
+def shared(function: Function) -> Function:
+    """Compile a function that hot loops call. It counts no references, so it cannot allocate."""
+    return cast(Function, numba.njit(_nrt=False, **_INTERNAL)(function))
+
+
+def inner(function: Function) -> Function:
+    """As `shared`, and always inlined."""
+    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
+
+
+# An unsigned index spares numba the check for a negative one, which blocks vectorisation.
+at = np.uint64
+
+
+class _Announcer(event.Listener):
+    has_spoken = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.has_spoken and event.data["dispatcher"].py_func.__module__.startswith("ptde"):
+            self.has_spoken = True
+            logging.getLogger("ptde").warning(
+                "Compiling ptde for this machine. This happens once and takes about 20 seconds."
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

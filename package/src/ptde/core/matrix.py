@@ -1,0 +1,52 @@
+"""A cells x genes matrix as slabs: views of it where it is in memory, else read in turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+
+from ptde.core.jit import Longs
+from ptde.core.slab import Slab
+from ptde.core.workers import Workers
+
+SLAB_ENTRIES = 2**22  # short enough for Ctrl-C, progress and even shares among threads
+Totals = tuple[np.ndarray, ...]
+
+
+def split_evenly(offsets: Longs, most_entries: int, n_threads: int = 1) -> list[tuple[int, int]]:
+    """Ranges of lines with about equal numbers of entries, as many for each thread."""
+    total = int(offsets[-1] - offsets[0])
+    n_ranges = max(-(-total // (most_entries * n_threads)), 1) * n_threads
+    cuts = np.searchsorted(offsets, offsets[0] + np.arange(1, n_ranges) * (total / n_ranges))
+    return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))
+
+
+@dataclass(frozen=True)
+class Matrix:
+    shape: tuple[int, int]
+    lines_are_cells: bool
+    offsets: Longs
+    load: Callable[[int, int], Slab]  # the lines from the first up to the last
+    bytes_in_memory: int = 0
+
+    @classmethod
+    def viewing(cls, slab: Slab) -> "Matrix":
+        lines, length = len(slab.offsets) - 1, slab.line_length
+        shape = (lines, length) if slab.lines_are_cells else (length, lines)
+        size = slab.indices.nbytes + slab.values.nbytes
+        return cls(shape, slab.lines_are_cells, slab.offsets, slab.lines, size)
+
+    def sum_over_slabs(
+        self,
+        label: str,
+        workers: Workers,
+        new_totals: Callable[[], Totals],
+        add: Callable[[Slab, Totals], None],
+        combine: np.ufunc = np.add,
+    ) -> Totals:
+        """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
+        ranges = split_evenly(self.offsets, SLAB_ENTRIES, workers.count)
+        totals = workers.run(label, ranges, new_totals, lambda r, mine: add(self.load(*r), mine))
+        return tuple(reduce(combine, arrays) for arrays in zip(*totals, strict=True))

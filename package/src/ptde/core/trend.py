@@ -1,0 +1,131 @@
+"""A gene's mean along pseudotime, net of its strata, and the summaries read from it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde.core.jit import Floats, Ints, inner, routine
+
+SHAPES = ("other", "up", "down", "peak", "dip")
+_MAX_BINS = 24
+_BANDWIDTH = 0.05  # as a share of the cells, so that a few time points are not blurred together
+_TOLERANCE = 0.004
+_TURN = 1 / 3  # a move counts when it covers this share of the trend's range
+
+
+class TrendGrid(NamedTuple):
+    """Bins of pseudotime with about equal numbers of cells."""
+
+    bin_of_position: np.ndarray
+    times: Floats
+    cells: Floats  # bins x strata
+    bin_sizes: Floats
+    stratum_sizes: Floats
+    smoother: Floats  # bins x bins
+
+
+def trend_grid(times: Floats, mid_ranks: Floats, strata: Ints) -> TrendGrid:
+    """From each position's pseudotime, its mid-rank on a scale from 0 to 1, and its stratum."""
+    slots = (mid_ranks * _MAX_BINS).astype(np.intp)
+    bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
+    n_bins, n_strata = bins.max() + 1, strata.max() + 1
+    cells = np.bincount(bins * n_strata + strata, minlength=n_bins * n_strata)
+    cells = cells.reshape(n_bins, n_strata).astype(np.float64)
+    sizes = cells.sum(axis=1)
+    centres = np.bincount(bins, mid_ranks) / sizes
+    return TrendGrid(
+        bins.astype(np.uint8),
+        np.bincount(bins, times) / sizes,
+        cells,
+        sizes,
+        cells.sum(axis=0),
+        np.exp(-0.5 * (np.subtract.outer(centres, centres) / _BANDWIDTH) ** 2),
+    )
+
+
+@routine
+def fit_trend(
+    bin_sums: Floats, stratum_sums: Floats, grid: TrendGrid, is_signed: bool, trend: Floats
+) -> None:
+    """Fill `trend` with the mean that all cells would have at each time.
+
+    The model is stratum effect x time effect, or their sum for values that can be negative.
+    It is fitted by matching the strata's sums and the bins' sums in turn.
+    """
+    n_bins, n_strata = grid.cells.shape
+    n = len(grid.bin_of_position)
+    effect, expected, stratum_effect = np.ones(n_bins), np.empty(n_bins), np.empty(n_strata)
+    for _ in range(200):
+        stratum_effect[:] = 0.0
+        for b in range(n_bins):
+            for s in range(n_strata):
+                stratum_effect[s] += grid.cells[b, s] * effect[b]
+        for s in range(n_strata):
+            if is_signed:
+                stratum_effect[s] = (stratum_sums[s] - stratum_effect[s]) / grid.stratum_sizes[s]
+            else:
+                stratum_effect[s] = stratum_sums[s] / max(stratum_effect[s], 1e-300)
+        change, size = 0.0, 0.0
+        for b in range(n_bins):
+            total = 0.0
+            for s in range(n_strata):
+                total += grid.cells[b, s] * stratum_effect[s]
+            updated = (
+                (bin_sums[b] - total) / grid.bin_sizes[b]
+                if is_signed
+                else bin_sums[b] / max(total, 1e-300)
+            )
+            change, size = change + abs(updated - effect[b]), size + abs(updated)
+            expected[b], effect[b] = total, updated
+        if change <= _TOLERANCE * size or n_strata == 1:
+            break
+    typical, weights = expected.sum() / n, grid.bin_sizes if is_signed else expected
+    for a in range(n_bins):
+        total, weight = 0.0, 0.0
+        for b in range(n_bins):
+            total += grid.smoother[a, b] * weights[b] * effect[b]
+            weight += grid.smoother[a, b] * weights[b]
+        smooth = total / max(weight, 1e-300)
+        trend[a] = typical + smooth if is_signed else typical * smooth
+
+
+@inner
+def log2_fold_change(trend: Floats, mean_detected: float, n: float) -> float:
+    """End against start. Half a detected cell is added to each, so that zero gives a number."""
+    prior = 0.5 * mean_detected / (2.0 * _BANDWIDTH * n)
+    return math.log2((trend[-1] + prior) / (trend[0] + prior))
+
+
+@inner
+def peak_time(trend: Floats, times: Floats) -> float:
+    top = 0
+    for b in range(len(trend)):
+        top = b if trend[b] > trend[top] else top
+    if top == 0 or top == len(trend) - 1 or len(trend) < _MAX_BINS // 2:
+        return times[top]
+    # The vertex of a parabola through the highest bin and its neighbours.
+    rise, fall = trend[top] - trend[top - 1], trend[top] - trend[top + 1]
+    shift = 0.5 * (rise - fall) / (rise + fall)
+    return times[top] + abs(shift) * (times[top + (1 if shift > 0 else -1)] - times[top])
+
+
+@inner
+def shape_of(trend: Floats) -> int:
+    """An index into SHAPES, from the trend's large moves."""
+    lowest, highest = math.inf, -math.inf
+    for b in range(len(trend)):
+        lowest, highest = min(lowest, trend[b]), max(highest, trend[b])
+    turn = _TURN * (highest - lowest)
+    low, high, direction, moves = trend[0], trend[0], 0, 0
+    for b in range(len(trend)):
+        low, high = min(low, trend[b]), max(high, trend[b])
+        if direction <= 0 and trend[b] > low + turn:
+            direction, moves, high = 1, moves + 1, trend[b]
+        elif direction >= 0 and trend[b] < high - turn:
+            direction, moves, low = -1, moves + 1, trend[b]
+    if moves == 1:
+        return 1 if direction > 0 else 2
+    if moves == 2:
+        return 3 if direction < 0 else 4
+    return 0

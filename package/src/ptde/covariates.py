@@ -1,0 +1,54 @@
+"""Resolve what the user wants adjusted for into categorical and continuous covariates."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ptde.errors import InputError, some_of
+from ptde.inputs import Dataset, as_numbers, cell_values, named_columns
+
+
+@dataclass(frozen=True)
+class Covariate:
+    name: str
+    values: np.ndarray  # for every cell: codes if categorical, else numbers
+    is_categorical: bool
+
+
+def find_covariates(dataset: Dataset, covariates: Any, cells: np.ndarray) -> list[Covariate]:
+    """`cells` are those that some lineage uses; the others may lack a value."""
+    found = []
+    for name, column in (
+        [] if covariates is None else named_columns(dataset, covariates, "covariate")[0]
+    ):
+        values = cell_values(dataset, column, "covariate").infer_objects()
+        # A number with so few values is conditioned on exactly. That covers numbered batches.
+        if values.dtype.kind in "iuf" and not _is_labels(values.iloc[cells]):
+            found.append(continuous(dataset, values, name, cells))
+        else:
+            codes = pd.factorize(values)[0]
+            _refuse_missing(dataset, codes < 0, name, cells)
+            found.append(Covariate(name, codes, True))
+    return found
+
+
+def _is_labels(values: pd.Series) -> bool:
+    return values.nunique() <= math.sqrt(len(values)) and not np.isinf(values).any()
+
+
+def continuous(dataset: Dataset, values: pd.Series, name: str, cells: np.ndarray) -> Covariate:
+    numbers = as_numbers(values, repr(name))
+    _refuse_missing(dataset, ~np.isfinite(numbers), name, cells)
+    return Covariate(name, numbers, False)
+
+
+def _refuse_missing(dataset: Dataset, missing: np.ndarray, name: str, cells: np.ndarray) -> None:
+    rows = cells[missing[cells]]
+    if len(rows):
+        raise InputError(
+            f"Cannot adjust for {name!r}: it is missing or infinite in {len(rows):,} cells "
+            f"({some_of(dataset.cells[rows], 3)}). Fill those in or drop the cells."
+        )

@@ -1,0 +1,69 @@
+"""Decide where `depth="auto"` comes from: the matrix if it can tell, else a total in obs."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ptde.core.depth import Timeline, depth_from_counts, genes_detected
+from ptde.core.jit import Floats
+from ptde.core.matrix import Matrix
+from ptde.core.scale import Scale
+from ptde.core.survey import Survey
+from ptde.core.workers import Workers
+from ptde.covariates import continuous
+from ptde.errors import InputError
+from ptde.inputs import Dataset
+
+FEWEST_GENES = 200
+TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
+_DENSEST = 0.9  # fractional values with fewer zeros than this leaves have been imputed
+_log = logging.getLogger("ptde")
+
+
+@dataclass(frozen=True)
+class DepthSource:
+    name: str
+    of_cells: Callable[[np.ndarray, Timeline | None], Floats]
+
+
+def automatic_depth(
+    dataset: Dataset,
+    cells: np.ndarray,
+    matrix: Matrix,
+    found: Survey,
+    scale: Scale,
+    workers: Workers,
+) -> DepthSource:
+    obstacle = _obstacle(matrix, found, scale)
+    as_counts = scale.as_counts
+    if obstacle is None and as_counts is not None:
+        return DepthSource(
+            "counts of all genes",
+            lambda cells, timeline: depth_from_counts(matrix, as_counts, cells, timeline, workers),
+        )
+    if obstacle is None:
+        detected = genes_detected(matrix, found.stores_zeros, workers)
+        return DepthSource("number of genes detected", lambda cells, _: detected[cells])
+    for key in TOTAL_KEYS:
+        if dataset.adata is not None and key in dataset.adata.obs:
+            _log.warning(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
+            totals = continuous(dataset, dataset.adata.obs[key], key, cells).values
+            return DepthSource(f"obs: {key}", lambda cells, _: totals[cells])  # noqa: B023
+    raise InputError(
+        f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a `layer` "
+        "with the counts of all genes, give each cell's total as `depth`, or set `depth` to None "
+        "for the unadjusted test."
+    )
+
+
+def _obstacle(matrix: Matrix, found: Survey, scale: Scale) -> str | None:
+    expressed = np.count_nonzero(found.detected)
+    if found.has_negatives:
+        return "has negative values, as after scaling or regression"
+    if expressed < FEWEST_GENES:
+        return f"has only {expressed} expressed genes, where {FEWEST_GENES} are needed"
+    if scale.as_counts is None and found.detected.sum() > _DENSEST * expressed * matrix.shape[0]:
+        return "has almost no zeros, as after imputation"
+    return None
