@@ -1,0 +1,3 @@
+from ptde.cli import main
+
+raise SystemExit(main())

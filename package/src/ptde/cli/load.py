@@ -1,0 +1,97 @@
+"""Gather what the options name into one AnnData."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from anndata import AnnData
+
+from ptde.errors import InputError, some_of, unknown_name
+from ptde.files.cell_table import CellTable
+from ptde.files.delimited import open_text
+from ptde.files.failures import reading
+from ptde.files.matrices import kind_of, open_matrix
+
+logger = logging.getLogger("ptde")
+
+
+def depth_option(args: Namespace) -> str | None:
+    return None if args.depth.lower() == "none" else args.depth
+
+
+def requested_genes(args: Namespace) -> list[str] | None:
+    genes = list(args.genes)
+    if args.genes_file:
+        with reading(args.genes_file, "a list of genes"), open_text(args.genes_file) as lines:
+            listed = [name for line in lines if (name := line.strip().strip('"'))]
+        if not listed:
+            raise InputError(f"{args.genes_file} lists no genes.")
+        genes += listed
+    return list(dict.fromkeys(genes)) or None
+
+
+@contextmanager
+def open_data(args: Namespace) -> Iterator[AnnData]:
+    """Yield the matrix, with every key of `args` in its obs or obsm."""
+    keys = [*args.pseudotime, *args.weights, *args.covariate, *args.batch]
+    if depth_option(args) not in (None, "auto"):
+        keys.append(args.depth)
+    table = _cell_table(args, keys)
+    own_keys = [key for key in keys if table is None or key not in table.columns]
+    if table and own_keys and kind_of(args.data) in ("text", "10x"):
+        raise unknown_name(f"column in {table.path} named", own_keys[0], table.columns)
+
+    with open_matrix(
+        args.data,
+        own_keys,
+        table,
+        layer=args.layer,
+        use_raw=args.use_raw,
+        cells_in=args.cells_in,
+        progress=not args.quiet,
+    ) as adata:
+        if table:
+            labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
+            joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
+            for key in joined:
+                if key in adata.obs:
+                    logger.info("Using %r from %s, not from obs.", key, table.path)
+                adata.obs[key] = joined[key]
+        for key in args.batch:
+            adata.obs[key] = _column(adata, key, "--batch").astype("category")
+        for key in args.pseudotime if args.time_order else ():
+            adata.obs[key] = _ordered(_column(adata, key, "--time-order"), args.time_order)
+        yield adata
+
+
+def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
+    if args.cell_table:
+        table = CellTable(args.cell_table, keys, args.cell_column)
+        if set(keys).isdisjoint(table.columns):
+            raise unknown_name(f"column in {table.path} named", keys[0], table.columns)
+        return table
+    if args.cell_column or args.skip_unlisted:
+        raise InputError("--cell-column and --skip-unlisted need --cell-table.")
+    first = args.pseudotime[0]
+    if Path(first).suffix and Path(first).is_file():
+        raise InputError(f"--pseudotime takes a column. Use --cell-table {first} --pseudotime KEY.")
+    return None
+
+
+def _column(adata: AnnData, key: str, option: str) -> pd.Series:
+    if key not in adata.obs:
+        raise unknown_name(f"column for {option} named", key, adata.obs)
+    return adata.obs[key]
+
+
+def _ordered(times: pd.Series, order: list[str]) -> pd.Categorical:
+    if len(set(order)) < len(order):
+        raise InputError("--time-order names a time point twice.")
+    labels = times.astype("string")
+    unplaced = [label for label in labels.dropna().unique() if label not in order]
+    if unplaced:
+        raise InputError(f"--time-order lacks {some_of(unplaced)}, found in {times.name!r}.")
+    return pd.Categorical(labels, categories=order, ordered=True)

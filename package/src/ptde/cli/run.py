@@ -1,0 +1,67 @@
+"""`ptde test` from start to end: check, load, test, write, sum up."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ptde.association import association_test, trends
+from ptde.cli.load import depth_option, open_data, requested_genes
+from ptde.cli.plots import plot_paths, write_plots
+from ptde.cli.summary import summarise
+from ptde.errors import InputError
+from ptde.files.matrices import files_of
+from ptde.files.outputs import check_outputs, check_table_name, write_table
+from ptde.pl.notices import without_notices
+
+logger = logging.getLogger("ptde")
+
+
+def run_test(args: Namespace) -> None:
+    tables = [path for path in (args.output, args.trends) if path]
+    for path in tables:
+        check_table_name(path)
+    inputs = _inputs(args)
+    check_outputs(tables, inputs)
+    pseudotime = _one_or_all(args.pseudotime)
+    options = {
+        "genes": requested_genes(args),
+        "depth": depth_option(args),
+        "covariates": list(dict.fromkeys([*args.covariate, *args.batch])) or None,
+        "weights": _one_or_all(args.weights),
+        "min_weight": args.min_weight,
+        "n_jobs": args.n_jobs,
+        "progress": not args.quiet,
+    }
+
+    with open_data(args) as adata:
+        logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
+        plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
+        check_outputs([*tables, *plots.values()], inputs)
+        result = association_test(adata, pseudotime, min_cells=args.min_cells, **options)
+        # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
+        write_table(result.reset_index(), args.output)
+        written = list(tables)
+        if args.trends or args.plots:
+            with without_notices():
+                curves = trends(adata, pseudotime, **options)
+            if args.trends:
+                write_table(curves, args.trends)
+            if args.plots:
+                write_plots(adata, pseudotime, options, result, curves, plots)
+                written.append(args.plots)
+    logger.info("%s", summarise(result))
+    logger.info("Wrote %s.", ", ".join(map(str, written)))
+
+
+def _inputs(args: Namespace) -> list[Path]:
+    others = [path for path in (args.cell_table, args.genes_file) if path]
+    for path in (args.data, *others):
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+    return [*files_of(args.data), *others]
+
+
+def _one_or_all(keys: list[str]) -> Any:
+    """A lone key gives a table without a lineage column."""
+    return keys[0] if len(keys) == 1 else keys or None

@@ -1,0 +1,33 @@
+"""The few lines that end a run."""
+
+import pandas as pd
+
+from ptde.pl.results import FDR, strongest
+
+
+def summarise(result: pd.DataFrame) -> str:
+    if "lineage" not in result:
+        return _summarise_lineage(result)
+    groups = result.groupby("lineage", sort=False, observed=True)
+    return "\n".join(f"{name}: {_summarise_lineage(rows)}" for name, rows in groups)
+
+
+def _summarise_lineage(result: pd.DataFrame) -> str:
+    tested = result["status"] == "ok"
+    found = result[result["qvalue"] < FDR]
+    lines = [
+        f"{len(found):,} of {tested.sum():,} tested genes change at q < {FDR}, "
+        f"in {result['n_cells'].max():,} cells."
+    ]
+    if len(found):
+        lines.append(f"  Shapes: {_counts(found['shape'])}")
+        lines.append(f"  Strongest: {', '.join(result.index[strongest(result, 5)])}")
+    if not tested.all():
+        lines.append(f"  Not tested: {_counts(result['status'][~tested])}")
+    return "\n".join(lines)
+
+
+def _counts(labels: pd.Series) -> str:
+    return ", ".join(
+        f"{count:,} {label}" for label, count in labels.value_counts().items() if count
+    )

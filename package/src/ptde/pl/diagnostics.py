@@ -1,0 +1,120 @@
+"""Plots that check a test: its p-values against the null, and depth against pseudotime."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from ptde.association import depth_score
+from ptde.errors import InputError
+from ptde.inputs import as_numbers, cell_values
+from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, sample_cells
+from ptde.pl.notices import without_notices
+from ptde.pl.view import View, view_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_QQ_POINTS = 2000
+_QQ_LINEAR_UP_TO = 10
+_DEPTH_BINS = 20
+
+
+def qq(result: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw p-values against those expected if no gene changed, one series for each lineage.
+
+    The band holds 95% of each point's values for independent null genes. Above 10 the
+    vertical axis is logarithmic, so that strong genes do not hide the start of the curve.
+    """
+    tested = result[result["log10_pvalue"].notna()]
+    if tested.empty:
+        raise InputError("`result` has no tested gene.")
+    series = {"": tested}
+    if "lineage" in tested:
+        series = {str(name): rows for name, rows in tested.groupby("lineage", observed=True)}
+    ax = axes_or_new(ax, 4.2, 4)
+    handles = []
+    for rows in series.values():
+        ranks = _ranks_to_draw(len(rows))
+        observed = -np.sort(rows["log10_pvalue"])[ranks - 1]
+        handles += ax.plot(-np.log10(ranks / (len(rows) + 1)), observed, ".", markersize=4)
+
+    count = max(map(len, series.values()))
+    ranks = _ranks_to_draw(count)
+    expected = -np.log10(ranks / (count + 1))
+    low, high = (-np.log10(betaincinv(ranks, count + 1 - ranks, q)) for q in (0.975, 0.025))
+    ax.fill_between(expected, low, high, color="0.85", linewidth=0, zorder=0)
+    ax.plot(expected, expected, color="0.4", linewidth=1, zorder=1)
+    if -tested["log10_pvalue"].min() > 2 * _QQ_LINEAR_UP_TO:
+        ax.set_yscale("symlog", linthresh=_QQ_LINEAR_UP_TO, linscale=1.5)
+        ax.yaxis.set_major_formatter("{x:,g}")
+    ax.set(xlabel="Expected $-\\log_{10} p$", ylabel="Observed $-\\log_{10} p$")
+    ax.set(xlim=(0, None), ylim=(0, None))
+    ax.spines[["top", "right"]].set_visible(False)
+    if "lineage" in tested:
+        legend = ax.legend(handles, [""] * len(handles), frameon=False, markerscale=2)
+        for text, name in zip(legend.get_texts(), series, strict=True):
+            text.set(text=name, **PLAIN)
+    return ax
+
+
+def depth(
+    data: Any,
+    pseudotime: Any,
+    *,
+    depth: Any = "auto",
+    layer: str | None = None,
+    use_raw: bool = False,
+    weights: Any = None,
+    min_weight: float = 0.5,
+    lineage: str | None = None,
+    ax: Axes | None = None,
+    max_cells: int = 4000,
+) -> Axes:
+    """Draw each cell's sequencing depth along pseudotime, with its running median.
+
+    `depth` is "auto" for `ptde.depth_score`, an obs key or a vector. The median and the Spearman
+    correlation in the title use all cells. The other parameters are those of `genes`.
+    """
+    options = {"layer": layer, "use_raw": use_raw, "weights": weights, "min_weight": min_weight}
+    view = view_of(data, pseudotime, lineage, options)
+    if isinstance(depth, str) and depth == "auto":
+        with without_notices():
+            depth = depth_score(data, layer=layer, use_raw=use_raw).rename("Depth score")
+    given = cell_values(view.dataset, depth, "depth")
+    values = as_numbers(given, "depth")
+    times = np.where(np.isfinite(values), view.times, np.nan)
+    cells = pd.DataFrame({"time": times, "depth": values}).dropna()
+    if cells.empty:
+        raise InputError(f"No cell of lineage {view.lineage!r} has a depth.")
+
+    ax = axes_or_new(ax, 4.8, 3.6)
+    shown = sample_cells(times, max_cells)
+    draw_cells(ax, times[shown], values[shown])
+    ranks = cells.rank()
+    medians = cells.groupby(_bins(view, ranks["time"])).median()
+    ax.plot(medians["time"], medians["depth"], color=CURVE_COLOUR, linewidth=2)
+    if 0 < 20 * cells["depth"].min() < cells["depth"].max():
+        ax.set_yscale("log")
+    ax.set_title(f"Spearman correlation {ranks.corr().iloc[0, 1]:.2f}", fontsize="medium")
+    ax.set_ylabel("Depth" if given.name is None else str(given.name), **PLAIN)
+    view.label_time(ax)
+    return ax
+
+
+def _ranks_to_draw(count: int) -> NDArray[np.intp]:
+    """Evenly spread on the plot's axis, which keeps every one of the smallest p-values."""
+    if count <= _QQ_POINTS:
+        return np.arange(1, count + 1)
+    return np.unique(np.geomspace(1, count, _QQ_POINTS).round().astype(np.intp))
+
+
+def _bins(view: View, time_ranks: pd.Series) -> pd.Series:
+    if view.time_points:
+        return time_ranks
+    n_bins = min(_DEPTH_BINS, len(time_ranks) // 20 + 2)
+    return (time_ranks - 1) * n_bins // len(time_ranks)

@@ -1,0 +1,128 @@
+"""The one lineage that a plot shows: its cells, its time axis and its trends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import NDArray
+
+from ptde.association import trends
+from ptde.errors import InputError, some_of, unknown_name
+from ptde.inputs import Dataset, as_dataset
+from ptde.lineages import find_lineages
+from ptde.pl.drawing import PLAIN, few_time_points
+from ptde.pl.notices import without_notices
+from ptde.pl.results import rows_of_lineage
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_TIME_LABELS = 10
+
+
+@dataclass(frozen=True)
+class View:
+    dataset: Dataset
+    lineage: str
+    times: NDArray[np.float64]  # NaN off the lineage
+    time_points: dict[float, str] | None  # where there are only a few: each with its label
+    axis_label: str
+
+    def label_time(self, ax: Axes) -> None:
+        ax.set_xlabel(self.axis_label, **PLAIN)
+        if self.time_points and len(self.time_points) <= _MAX_TIME_LABELS:
+            ax.set_xticks(list(self.time_points), list(self.time_points.values()), **PLAIN)
+
+    def has_every_gene(self, names: pd.Index) -> bool:
+        """Then rows match genes by position, which tells repeated names apart."""
+        return names.astype(str).equals(self.dataset.genes.astype(str))
+
+    def curves(
+        self, data: Any, positions: NDArray[np.intp], table: pd.DataFrame | None, options: dict
+    ) -> pd.DataFrame:
+        """Trends as times x gene positions: from `table`, or fitted now."""
+        if table is not None:
+            return self._find_curves(table, positions)
+        wanted = np.isin(np.arange(len(self.dataset.genes)), positions)
+        with without_notices():
+            table = trends(data, self.times, **{**options, "genes": wanted, "weights": None})
+        return _widen(table).set_axis(np.flatnonzero(wanted), axis=1)[positions]
+
+    def _find_curves(self, table: pd.DataFrame, positions: NDArray[np.intp]) -> pd.DataFrame:
+        curves = _widen(rows_of_lineage(table, self.lineage))
+        if self.has_every_gene(curves.columns):
+            return curves.iloc[:, positions].set_axis(positions, axis=1)
+        curves = curves.loc[:, ~curves.columns.duplicated(keep=False)]
+        names = self.dataset.genes[positions].astype(str)
+        lacking = names.difference(curves.columns)
+        if len(lacking):
+            raise InputError(f"`trends` lacks, or repeats, {some_of(lacking)}.")
+        return curves[names].set_axis(positions, axis=1)
+
+
+def view_of(data: Any, pseudotime: Any, lineage: str | None, options: dict) -> View:
+    dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
+    with without_notices():
+        found, several = find_lineages(
+            dataset, pseudotime, options.get("weights"), options.get("min_weight", 0.5)
+        )
+    by_name = {each.name: each for each in found}
+    if lineage is None and len(found) > 1:
+        raise InputError(f"A plot shows one lineage. Set `lineage` to {some_of(list(by_name))}.")
+    if lineage is not None and lineage not in by_name:
+        raise unknown_name("lineage", lineage, by_name)
+    chosen = found[0] if lineage is None else by_name[lineage]
+    times = np.full(len(dataset.cells), np.nan)
+    times[chosen.cells] = chosen.times
+
+    points = few_time_points(chosen.times)
+    labels = None
+    if points is not None:
+        labels = {time: f"{time:.4g}" for time in points.tolist()}
+        given = dataset.adata.obs.get(chosen.name) if dataset.adata is not None else None
+        if given is not None and isinstance(given.dtype, pd.CategoricalDtype):
+            labels = {time: str(given.iloc[np.argmax(times == time)]) for time in labels}
+    axis_label = f"Pseudotime ({chosen.name})" if several else "Pseudotime"
+    return View(dataset, chosen.name, times, labels, axis_label)
+
+
+def options_of_test(data: Any, result: pd.DataFrame | None, given: dict, to_fit: bool) -> dict:
+    """Complete `given` from what `result` records, so that a plot shows what was tested."""
+    recorded = result.attrs.get("ptde") if result is not None else None
+    if recorded is None:
+        return given
+    options: dict[str, Any] = {"min_weight": recorded.get("min_weight", 0.5)}
+    unknown = ["weights"] if "min_weight" in recorded else []
+    keys = data.obs.columns if isinstance(data, AnnData) else []
+    if isinstance(data, AnnData) and given.keys().isdisjoint({"layer", "use_raw"}):
+        source, _, layer = recorded["matrix"].partition(": ")
+        options.update(layer=layer or None, use_raw=source == "raw")
+    if to_fit:
+        source, _, key = recorded["depth"].partition(": ")
+        if source == "none" or key in keys:
+            options["depth"] = key or None
+        elif source in ("vector", "obs"):
+            unknown.append("depth")
+        if all(name in keys for name in recorded["covariates"]):
+            options["covariates"] = list(recorded["covariates"]) or None
+        else:
+            unknown.append("covariates")
+    for name in unknown:
+        if name not in given:
+            raise InputError(f"`result` was computed with `{name}`. Pass the same `{name}` here.")
+    return {**options, **given}
+
+
+def _widen(table: pd.DataFrame) -> pd.DataFrame:
+    """A tidy table holds each gene's whole curve in turn, at the same times."""
+    times = table["pseudotime"].unique()
+    blocks = table["pseudotime"].to_numpy()
+    if not np.array_equal(blocks, np.tile(times, len(table) // max(len(times), 1))) or table.empty:
+        raise InputError("`trends` must hold whole curves, in the order that `ptde.trends` gives.")
+    values = table["expression"].to_numpy().reshape(-1, len(times)).T
+    names = pd.Index(table["gene"].iloc[:: len(times)]).astype(str)
+    return pd.DataFrame(values, index=times, columns=names)
