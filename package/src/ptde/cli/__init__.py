@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ptde.cli.options import build_parser
+from ptde.cli.options import build_parser, in_option_terms
 from ptde.errors import InputError
 
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             run_test(args)
     except InputError as error:
-        return _fail(f"error: {error}", 2)
+        return _fail(f"error: {in_option_terms(str(error))}", 2)
     except MemoryError as error:
         return _fail(f"error: not enough memory. {error}", 1)
     except BrokenPipeError:

@@ -1,6 +1,7 @@
 """The command's options. This imports nothing heavy, so that --help is instant."""
 
 import argparse
+import re
 from pathlib import Path
 
 from ptde import __version__
@@ -39,6 +40,17 @@ def build_parser() -> argparse.ArgumentParser:
     )
     test.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     return parser
+
+
+def in_option_terms(message: str) -> str:
+    """Reword a message of the library's, which names Python arguments."""
+    message = message.replace("`depth` to None", "`depth` to none")
+    message = message.replace("use an ordered categorical", "give --time-order")
+    return re.sub(
+        r"`(layer|use_raw|genes|depth|pseudotime|weights|min_weight|min_cells|n_jobs|covariate)s?`",
+        lambda name: "--" + name[1].replace("_", "-"),
+        message,
+    )
 
 
 def _add_list(group: argparse._ActionsContainer, flag: str, item: str, help: str) -> None:

@@ -49,9 +49,12 @@ def qq(result: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     low, high = (-np.log10(betaincinv(ranks, count + 1 - ranks, q)) for q in (0.975, 0.025))
     ax.fill_between(expected, low, high, color="0.85", linewidth=0, zorder=0)
     ax.plot(expected, expected, color="0.4", linewidth=1, zorder=1)
-    if -tested["log10_pvalue"].min() > 2 * _QQ_LINEAR_UP_TO:
+    highest = -tested["log10_pvalue"].min()
+    if highest > 2 * _QQ_LINEAR_UP_TO:
         ax.set_yscale("symlog", linthresh=_QQ_LINEAR_UP_TO, linscale=1.5)
-        ax.yaxis.set_major_formatter("{x:,g}")
+        ticks = [0, 2, 4, 6, 8, 10, 20, 50, *10 ** np.arange(2, 9)]
+        ax.set_yticks([tick for tick in ticks if tick <= highest])
+        ax.yaxis.set_major_formatter("{x:,.0f}")
     ax.set(xlabel="Expected $-\\log_{10} p$", ylabel="Observed $-\\log_{10} p$")
     ax.set(xlim=(0, None), ylim=(0, None))
     ax.spines[["top", "right"]].set_visible(False)

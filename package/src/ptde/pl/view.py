@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ptde.association import trends
 from ptde.errors import InputError, some_of, unknown_name
-from ptde.inputs import Dataset, as_dataset
+from ptde.inputs import Dataset, as_dataset, cell_values, named_columns
 from ptde.lineages import find_lineages
 from ptde.pl.drawing import PLAIN, few_time_points
 from ptde.pl.notices import without_notices
@@ -48,8 +48,9 @@ class View:
         if table is not None:
             return self._find_curves(table, positions)
         wanted = np.isin(np.arange(len(self.dataset.genes)), positions)
+        options = {**options, "weights": None}  # `times` has already applied them
         with without_notices():
-            table = trends(data, self.times, **{**options, "genes": wanted, "weights": None})
+            table = trends(data, self.times, genes=wanted, **options)
         return _widen(table).set_axis(np.flatnonzero(wanted), axis=1)[positions]
 
     def _find_curves(self, table: pd.DataFrame, positions: NDArray[np.intp]) -> pd.DataFrame:
@@ -83,10 +84,14 @@ def view_of(data: Any, pseudotime: Any, lineage: str | None, options: dict) -> V
     labels = None
     if points is not None:
         labels = {time: f"{time:.4g}" for time in points.tolist()}
-        given = dataset.adata.obs.get(chosen.name) if dataset.adata is not None else None
-        if given is not None and isinstance(given.dtype, pd.CategoricalDtype):
+        columns = dict(named_columns(dataset, pseudotime, "pseudotime")[0])
+        column = columns.get(chosen.name, next(iter(columns.values())))
+        given = cell_values(dataset, column, "pseudotime")
+        if isinstance(given.dtype, pd.CategoricalDtype):
             labels = {time: str(given.iloc[np.argmax(times == time)]) for time in labels}
-    axis_label = f"Pseudotime ({chosen.name})" if several else "Pseudotime"
+    axis_label = "Pseudotime"
+    if several:
+        axis_label = chosen.name if "time" in chosen.name.lower() else f"Pseudotime, {chosen.name}"
     return View(dataset, chosen.name, times, labels, axis_label)
 
 

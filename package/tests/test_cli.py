@@ -1,0 +1,195 @@
+"""`ptde test` from arguments to files, checked against the library's own answer."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from scipy import sparse
+
+import ptde
+from ptde.cli import main
+from ptde.files import stores
+
+ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
+
+
+@pytest.fixture(scope="module")
+def adata():
+    rng = np.random.default_rng(0)
+    time, size = rng.random(300), rng.uniform(0.5, 2, 300)
+    means = np.outer(size, np.ones(260))
+    means[:, :6] *= np.exp(3 * time)[:, None]
+    obs = pd.DataFrame(
+        {
+            "time": time,
+            "other": np.where(rng.random(300) < 0.2, np.nan, time**2),
+            "size": size,
+            "fate": rng.random(300),
+            "plate": np.arange(300) % 20,
+            "day": pd.Categorical(np.array(["d0", "d2", "d10"])[(3 * time).astype(int)]),
+        },
+        index=[f"{i:03}" for i in range(300)],
+    )
+    var = pd.DataFrame(index=[*ODD_NAMES, *(f"g{i}" for i in range(254))])
+    data = AnnData(sparse.csr_matrix(rng.poisson(means).astype(np.float32)), obs, var)
+    data.layers["reversed"] = data.X[::-1]
+    data.obsm["both"] = obs[["time", "other"]]
+    return data
+
+
+@pytest.fixture(autouse=True)
+def folder(adata, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    adata.write_h5ad("cells.h5ad")
+    adata.obs[::-1].to_csv("cells.csv", sep=";", decimal=",")
+    return tmp_path
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", dtype={"gene": str}, keep_default_na=False, na_values="")
+
+
+def assert_writes(arguments, expected):
+    assert main(["test", *arguments.split(), "-o", "out.tsv"]) == 0
+    pd.testing.assert_frame_equal(read("out.tsv"), read(io.StringIO(expected.to_csv(sep="\t"))))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "pseudotime", "options"),
+    [
+        ("time", "time", {}),
+        ("time --depth none --min-cells 200", "time", {"depth": None, "min_cells": 200}),
+        ("time --depth size --covariate fate", "time", {"depth": "size", "covariates": "fate"}),
+        ("time --layer reversed -j 1", "time", {"layer": "reversed"}),
+        ("time --genes 007 NA --genes 1e5", "time", {"genes": ["007", "NA", "1e5"]}),
+        ("time other", ["time", "other"], {}),
+        ("both", ["time", "other"], {}),
+        ("time --weights fate --min-weight 0.3", "time", {"weights": "fate", "min_weight": 0.3}),
+        ("other --cell-table cells.csv", "other", {}),
+    ],
+)
+def test_options_reach_the_test(adata, arguments, pseudotime, options):
+    expected = ptde.association_test(adata, pseudotime, **options)
+    assert_writes(f"cells.h5ad --pseudotime {arguments}", expected)
+
+
+@pytest.mark.parametrize("table", ["", "--cell-table cells.csv"])
+def test_labels_as_batches_and_times(adata, table):
+    days = adata.obs["day"].cat.reorder_categories(["d0", "d2", "d10"], ordered=True)
+    expected = ptde.association_test(adata, days, covariates=adata.obs["plate"].astype("category"))
+    arguments = f"cells.h5ad --pseudotime day --time-order d0 d2 d10 --batch plate {table}"
+    assert_writes(arguments, expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*zarr")
+@pytest.mark.parametrize("name", ["cells.zarr", "cells.h5ad", "rows.csv", "columns.tsv.gz"])
+def test_formats_give_one_result(adata, monkeypatch, name):
+    monkeypatch.setattr(stores, "MAX_BYTES_IN_MEMORY", 0)
+    if name == "cells.zarr":
+        adata.write_zarr(name)
+    adata.to_df().to_csv("rows.csv")
+    adata.to_df().T.to_csv("columns.tsv.gz", sep="\t")
+    expected = ptde.association_test(adata, "time")
+    assert_writes(f"{name} --cell-table cells.csv --pseudotime time", expected)
+
+
+def test_genes_file_and_unlisted_cells(adata, folder):
+    (folder / "genes.txt").write_bytes(b'\xef\xbb\xbfNA\r\n\r\n"=A1"\r\n')
+    adata.obs[50:].to_csv("some.csv")
+    times = adata.obs["time"].where(np.arange(300) >= 50)
+    expected = ptde.association_test(adata, times, genes=["NA", "=A1"], covariates="fate")
+    table = "--cell-table some.csv --skip-unlisted --covariate fate"
+    assert_writes(f"cells.h5ad --pseudotime time --genes-file genes.txt {table}", expected)
+
+
+@pytest.mark.filterwarnings("ignore:Variable names")
+def test_trends_plots_and_summary(adata, folder, capsys):
+    repeated = adata.copy()
+    repeated.var_names = ["1e5", *adata.var_names[1:]]
+    repeated.write_h5ad("cells.h5ad")
+    arguments = "test cells.h5ad --pseudotime both -o - --trends t.tsv --plots p --plot-format svg"
+    assert main(arguments.split()) == 0
+    out, err = capsys.readouterr()
+    result = read(io.StringIO(out))
+    assert list(result["gene"][:6]) == ["1e5", *ODD_NAMES[1:]]
+    found = (result.query("lineage == 'time'")["qvalue"] < 0.05).sum()
+    assert f"time: {found} of 260 tested genes change" in err
+    assert err.count("left out") == 1
+    assert "blank" not in err
+    expected = ptde.trends(adata, "both")["expression"]
+    np.testing.assert_allclose(read("t.tsv")["expression"], expected)
+    assert len(list((folder / "p").glob("*.svg"))) == 7
+
+
+def test_no_discovery_replaces_earlier_plots(folder, capsys):
+    (folder / "heatmap.png").write_text("earlier")
+    arguments = "test cells.h5ad --pseudotime time --min-cells 999 -o out.tsv --plots . -q"
+    assert main(arguments.split()) == 0
+    assert "heatmap.png is blank. No gene has q < 0.05." in capsys.readouterr().err
+    assert (folder / "heatmap.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("lost.h5ad --pseudotime time", "does not exist"),
+        ("cut.h5ad --pseudotime time", "Cannot read cut.h5ad"),
+        (". --pseudotime time", "neither a Zarr store nor a 10x folder"),
+        ("cells.csv --pseudotime time", "Give --cell-table"),
+        ("cells.h5ad --pseudotime tme", "Nearest names: 'time'"),
+        ("cells.h5ad --pseudotime tme --cell-table cells.csv", "Nearest names: 'time'"),
+        ("cells.h5ad --pseudotime cells.csv", "Use --cell-table cells.csv"),
+        ("cells.h5ad --pseudotime day", "--time-order"),
+        ("cells.h5ad --pseudotime day --time-order d0 d2", "lacks 'd10'"),
+        ("cells.h5ad --pseudotime time --genes Sept2", "Nearest names: 'SEPT2'"),
+        ("cells.h5ad --pseudotime time --use-raw", "no .raw"),
+        ("cells.h5ad --pseudotime time --min-cells 0", "--min-cells"),
+        ("cells.h5ad --pseudotime time -o cells.h5ad", "end it in .tsv"),
+        ("cells.h5ad --pseudotime time --cell-table cells.csv -o cells.csv", "change the input"),
+        ("cells.h5ad --pseudotime time --trends ./out.tsv", "Two outputs"),
+        ("cells.h5ad --pseudotime time --plots out.tsv", "Cannot write"),
+    ],
+)
+def test_bad_input_changes_nothing(folder, capsys, arguments, message):
+    (folder / "out.tsv").write_text("earlier")
+    (folder / "cut.h5ad").write_bytes((folder / "cells.h5ad").read_bytes()[:5000])
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    assert main(["test", "-o", "out.tsv", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_interrupt_while_writing_keeps_the_old_result(folder, monkeypatch, capsys, stop):
+    def write_half(table, path, **options):
+        path.write_text("half")
+        os.kill(os.getpid(), stop)
+
+    (folder / "out.tsv").write_text("earlier")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", write_half)
+    # A shell starts background jobs with SIGINT ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    status = main(["test", "cells.h5ad", "--pseudotime", "time", "-o", "out.tsv", "-q"])
+    signal.signal(signal.SIGINT, earlier)
+    assert status == 130
+    assert capsys.readouterr().err.endswith("ptde: interrupted\n")
+    assert (folder / "out.tsv").read_text() == "earlier"
+    assert len(list(folder.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [("--help", "numpy"), ("cells.h5ad --pseudotime time -o out.tsv", "matplotlib")],
+)
+def test_command_imports_only_what_it_needs(arguments, heavy):
+    command = [sys.executable, "-X", "importtime", "-m", "ptde", "test", *arguments.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.split("|")[-1].strip() for line in log.splitlines()}
+    assert "ptde.cli" in imported
+    assert imported.isdisjoint({heavy, "scanpy", "sklearn"})

@@ -1,0 +1,139 @@
+"""What each plot draws, read back from its axes."""
+
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData, read_h5ad
+from scipy import sparse, stats
+
+import ptde
+from ptde.pl.results import caption
+
+PEAKS = {"$late_$": 0.85, "NA": 0.15, "_middle": 0.5}
+
+
+@pytest.fixture(autouse=True)
+def no_window():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def adata():
+    rng = np.random.default_rng(1)
+    time = rng.random(600)
+    size = rng.uniform(0.5, 2, 600) * (1 + time)
+    means = np.outer(size, np.ones(250))
+    means[:, :3] *= 0.2 + 8 * np.exp(-((np.subtract.outer(time, [*PEAKS.values()]) / 0.15) ** 2))
+    obs = pd.DataFrame({"time": time, "size": size, "fate": rng.random(600)})
+    obs["early"] = obs["time"].where(time < 0.6, np.inf)
+    obs["day"] = pd.cut(time, 3, labels=["E9", "E10", "E11"])
+    obs.index = obs.index.astype(str)
+    var = pd.DataFrame(index=[*PEAKS, *(f"g{i}" for i in range(247))])
+    counts = sparse.csr_matrix(rng.poisson(means).astype(np.float32))
+    return AnnData(counts, obs, var, layers={"doubled": 2 * counts})
+
+
+def render(ax):
+    ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
+
+
+def labels(texts):
+    return [text.get_text() for text in texts]
+
+
+@pytest.mark.parametrize("backed", [False, True])
+@pytest.mark.parametrize("layout", ["tocsr", "tocsc", "toarray"])
+def test_genes_shows_the_cells_and_the_trend(adata, tmp_path, layout, backed):
+    data = AnnData(getattr(adata.X, layout)(), adata.obs, adata.var)
+    if backed:
+        data.write_h5ad(tmp_path / "cells.h5ad")
+        data = read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    names = ["_middle", "$late_$"]
+    used = adata[np.isfinite(adata.obs["early"])]
+    for ax, name in zip(ptde.pl.genes(data, "early", names), names, strict=True):
+        points = np.column_stack([used.obs["time"], used.to_df()[name]])
+        np.testing.assert_array_equal(ax.collections[0].get_offsets(), points)
+        trend = ptde.trends(adata, "early", genes=name)[["pseudotime", "expression"]]
+        np.testing.assert_allclose(ax.lines[0].get_xydata(), trend)
+        assert ax.get_title() == name
+
+
+def test_genes_draws_a_sample_on_given_axes(adata):
+    ax = plt.subplot()
+    assert ptde.pl.genes(adata, "time", "$late_$", ax=ax, max_cells=50) is ax
+    assert len(ax.collections[0].get_offsets()) == 50
+    render(ax)
+
+
+def test_result_sets_the_matrix_and_adjustment(adata):
+    options = {"layer": "doubled", "depth": None, "covariates": "fate"}
+    result = ptde.association_test(adata, "time", **options)
+    ax = ptde.pl.genes(adata, "time", "NA", result=result)
+    trend = ptde.trends(adata, "time", genes="NA", **options)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), trend["expression"])
+    assert ax.get_title() == f"NA\n{caption(result.loc['NA'])}"
+
+
+@pytest.mark.parametrize("name", ["weights", "depth", "covariates"])
+def test_result_cannot_be_drawn_without_its_vectors(adata, name):
+    options = {name: adata.obs["fate"].to_numpy()}
+    result = ptde.association_test(adata, "time", **options)
+    with pytest.raises(ptde.InputError, match=f"Pass the same `{name}`"):
+        ptde.pl.heatmap(adata, "time", result=result)
+    assert ptde.pl.heatmap(adata, "time", result=result, **options).images
+
+
+@pytest.mark.parametrize(
+    ("log10_pvalue", "text"),
+    [(np.log10(0.25), "0.25"), (np.log10(9.7e-6), "1e-5"), (-4000 + np.log10(3), "3e-4000")],
+)
+def test_caption_survives_underflow(log10_pvalue, text):
+    assert caption(pd.Series({"tau_star": 0.1, "log10_pvalue": log10_pvalue})).endswith(f" {text}")
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_heatmap_orders_discoveries_by_peak(adata, fitted):
+    times = ["early", "time"]
+    result = ptde.association_test(adata, times)
+    trends = ptde.trends(adata, times, genes=sorted(PEAKS)) if fitted else None
+    ax = ptde.pl.heatmap(adata, times, result=result, trends=trends, n_genes=3, lineage="time")
+    assert labels(ax.get_yticklabels()) == ["NA", "_middle", "$late_$"]
+    picture = ax.images[0].get_array()
+    np.testing.assert_allclose(picture.argmax(1) / picture.shape[1], [0.15, 0.5, 0.85], atol=0.07)
+    render(ax)
+    with pytest.raises(ptde.InputError, match="Set `lineage`"):
+        ptde.pl.heatmap(adata, times, result=result)
+
+
+def test_time_points_keep_their_names(adata):
+    ax = ptde.pl.heatmap(adata, "day", adata.var_names)
+    assert labels(ax.get_xticklabels()) == ["E9", "E10", "E11"]
+    assert len(ax.get_yticklabels()) <= 80
+    assert np.unique(ax.images[0].get_array(), axis=1).shape == (250, 3)
+
+
+def test_qq_puts_uniform_pvalues_on_the_diagonal():
+    logs = np.log10(np.arange(1, 50_001) / 50_001)
+    logs[0] = -5000
+    table = pd.DataFrame({"log10_pvalue": [np.nan, *logs[::-1]], "lineage": "_$a_$"})
+    ax = ptde.pl.qq(table)
+    expected, observed = ax.lines[0].get_data()
+    assert observed[0] == 5000
+    assert len(observed) <= 2000
+    np.testing.assert_allclose(observed[1:], expected[1:])
+    assert labels(ax.get_legend().get_texts()) == ["_$a_$"]
+    render(ax)
+
+
+@pytest.mark.parametrize("depth", ["auto", "size"])
+def test_depth_reports_the_correlation_in_all_cells_of_the_lineage(adata, depth):
+    values = ptde.depth_score(adata) if depth == "auto" else adata.obs[depth]
+    used = adata.obs["fate"] >= 0.5
+    correlation = stats.spearmanr(adata.obs["time"][used], values[used]).statistic
+    ax = ptde.pl.depth(adata, "time", depth=depth, weights="fate", max_cells=20)
+    assert ax.get_title() == f"Spearman correlation {correlation:.2f}"
