@@ -1,0 +1,1 @@
+"""The benchmark's logic. Data flows one way: data set, pseudotime, p-values, tables, figures."""

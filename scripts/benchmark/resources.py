@@ -1,0 +1,54 @@
+"""What a job asks a cluster for, from its method's cost and its data's size."""
+
+from math import ceil
+from typing import Any
+
+from benchmark.plan import Run
+
+ATTEMPTS = 3
+_BASE_MB = 2000  # interpreters and libraries
+_BASE_SECONDS = 600  # queueing on a shared file system, imports and a first compilation
+_STORED_BYTES_PER_VALUE = 8  # every run loads the whole sparse matrix
+_TIME_MARGIN = 3
+
+
+def for_data(n_cells: int, n_genes: int, attempt: int, repeats: int = 1) -> dict[str, int]:
+    """Drawing, preparing or inferring from a matrix, `repeats` times."""
+    millions = n_cells * n_genes / 1e6
+    growth = 2 ** (attempt - 1)
+    return {
+        "mem_mb": ceil(growth * (_BASE_MB + 15 * millions)),
+        "runtime": ceil(growth * (_BASE_SECONDS + repeats * (5 + 2 * millions)) / 60),
+    }
+
+
+def for_run(run: Run, n_cells: int, n_genes: int, attempt: int) -> dict[str, int]:
+    """The first attempt gets the estimate, and the last all that the config allows."""
+    adapter, entry = run.method.adapter, run.method.entry
+    tested = min(n_genes, run.case.choose(entry.get("gene_sample")) or n_genes)
+    stored, millions = n_cells * n_genes / 1e6, n_cells * tested / run.n_shards / 1e6
+    megabytes = _BASE_MB + _STORED_BYTES_PER_VALUE * stored
+    megabytes += adapter.bytes_per_value * millions + 500 * (entry["threads"] - 1)
+    seconds = _TIME_MARGIN * adapter.seconds_per_million * millions / entry["threads"] + stored + 1
+    return {
+        "mem_mb": ceil(_towards(megabytes, entry["memory_limit_mb"], attempt)),
+        "runtime": ceil(
+            (_BASE_SECONDS + _towards(seconds, entry["time_limit_seconds"], attempt)) / 60
+        ),
+    }
+
+
+def limits(run: Run, mem_mb: int) -> dict[str, Any]:
+    """What the runner enforces. It stops a method a little before a cluster would stop the job."""
+    entry = run.method.entry
+    return {
+        "seconds": entry["time_limit_seconds"],
+        "megabytes": 0.95 * mem_mb,
+        "last_attempt": mem_mb >= entry["memory_limit_mb"],
+    }
+
+
+def _towards(estimate: float, limit: float, attempt: int) -> float:
+    if attempt >= ATTEMPTS or estimate >= limit:
+        return limit
+    return estimate * (limit / estimate) ** ((attempt - 1) / (ATTEMPTS - 1))

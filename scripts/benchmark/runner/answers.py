@@ -1,0 +1,35 @@
+"""Judge whether a method's answer can be scored."""
+
+from collections import Counter
+from math import isnan
+from typing import Any
+
+from ptde.errors import some_of
+
+
+def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
+    """A status (ok, invalid or all_na), and all that is wrong."""
+    returned, asked = Counter(answer["gene"]), set(genes)
+    columns = {name: answer[name] for name in ("pvalue", "qvalue") if name in answer}
+    if not columns:
+        return "invalid", "the result has no pvalue column"
+    if any(len(values) != len(answer["gene"]) for values in columns.values()):
+        return "invalid", "the result's columns differ in length"
+    faults = {
+        "missing genes (return NA for a gene that cannot be tested)": [
+            gene for gene in genes if gene not in returned
+        ],
+        "repeated genes": [gene for gene, count in returned.items() if count > 1],
+        "genes that were not asked for": [gene for gene in returned if gene not in asked],
+    }
+    for name, values in columns.items():
+        faults[f"{name} outside [0, 1]"] = [
+            f"{gene} = {value:g}"
+            for gene, value in zip(answer["gene"], values, strict=True)
+            if value < 0 or value > 1
+        ]
+    if found := [f"{fault}: {some_of(where)}" for fault, where in faults.items() if where]:
+        return "invalid", "; ".join(found)
+    if all(isnan(value) for values in columns.values() for value in values):
+        return "all_na", "every p-value is missing"
+    return "ok", ""

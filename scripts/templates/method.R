@@ -1,0 +1,19 @@
+# A template: copy it anywhere, and put your test in run(). See docs/adding-methods.md.
+#| requires: [splines]
+#| install: https://www.r-project.org/
+#| params: {df: 3}
+#| subset: exact
+
+# Optional. It gets all genes, as a sparse genes x cells matrix, and its value becomes job$shared.
+prepare <- function(counts, cells, job) {
+  log(pmax(Matrix::colSums(counts), 1))
+}
+
+# It gets the genes to test, as a dense genes x cells matrix, and gives each a p-value or NA.
+run <- function(counts, cells, job) {
+  spline <- splines::ns(cells$pseudotime, df = job$params$df)
+  apply(counts, 1, function(y) {
+    fit <- glm(y ~ spline, family = quasipoisson, offset = job$shared)
+    anova(fit, test = "F")["spline", "Pr(>F)"]
+  })
+}
