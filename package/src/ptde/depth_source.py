@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptde.core.depth import Timeline, depth_from_counts, genes_detected
+from ptde.core.depth import Timeline, depth_from_counts
 from ptde.core.jit import Floats
 from ptde.core.matrix import Matrix
 from ptde.core.scale import Scale
+from ptde.core.slab import AS_DETECTED, Decoding
+from ptde.core.sums import Sums
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 from ptde.covariates import continuous
@@ -41,10 +43,16 @@ def automatic_depth(
     if obstacle is None and as_counts is not None:
         return DepthSource(
             "counts of all genes",
-            lambda cells, timeline: depth_from_counts(matrix, as_counts, cells, timeline, workers),
+            lambda cells, timeline: depth_from_counts(
+                Sums(matrix, as_counts, cells, workers), timeline
+            ),
         )
     if obstacle is None:
-        detected = genes_detected(matrix, found.stores_zeros, workers)
+        # The values cannot be taken back to counts, but no normalisation changes the zeros.
+        decoding, ones = Decoding(AS_DETECTED, found.stores_zeros), np.ones(matrix.shape[1])
+        detected = Sums(matrix, decoding, np.arange(matrix.shape[0]), workers).by_cell(ones, ones)[
+            0
+        ]
         return DepthSource("number of genes detected", lambda cells, _: detected[cells])
     for key in TOTAL_KEYS:
         if dataset.adata is not None and key in dataset.adata.obs:

@@ -25,6 +25,11 @@ def uniforms(hashes: np.ndarray, stream: int) -> Floats:
     return (pd.util.hash_array(hashes + np.uint64(stream)) >> np.uint64(11)) * 2.0**-53
 
 
+def group_means(values: Floats, groups: np.ndarray) -> Floats:
+    """For each cell, the mean over its group."""
+    return (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+
+
 class Ranked:
     """A variable's order, with ties broken at random, and its ranks on a scale from 0 to 1."""
 
@@ -76,7 +81,7 @@ def conditional_ranks(
     scores = [np.log(covariate.ranks / (1.0 - covariate.ranks)) for covariate in continuous]
     features = np.array([*scores, *(score * score for score in scores)])
     for feature in features:
-        feature -= (np.bincount(strata, feature) / sizes)[strata]
+        feature -= group_means(feature, strata)
     inverse = np.linalg.pinv(np.einsum("an,bn->ab", features, features), 1e-9, hermitian=True)
     residuals = ranks
     for _ in range(2):  # ranking brings a part of the slope back

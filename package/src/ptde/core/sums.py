@@ -1,0 +1,126 @@
+"""Weighted sums of a matrix over cells and over genes, one pass each.
+
+Weights are rounded to multiples of a power of two. Sums of counts are then exact, and so the same
+for any layout, order of cells or number of threads.
+"""
+
+import numpy as np
+
+from ptde.core.jit import Floats, Ints, at, kernel
+from ptde.core.matrix import Matrix
+from ptde.core.slab import Decoding, Slab, read
+from ptde.core.workers import Workers
+
+
+def _rounded(weights: Floats, bits: int) -> Floats:
+    step = 2.0 ** (np.frexp(np.abs(weights).max())[1] - bits)
+    return np.rint(weights / step) * step
+
+
+class Sums:
+    """Over some of a matrix's cells. Per-cell arguments and results follow their order."""
+
+    def __init__(
+        self, matrix: Matrix, decoding: Decoding, cells: np.ndarray, workers: Workers
+    ) -> None:
+        self._matrix, self._decoding, self._cells, self._workers = matrix, decoding, cells, workers
+        self.n_cells = len(cells)
+
+    def moments(self, groups: np.ndarray, n_groups: int) -> tuple[Floats, Floats, Floats]:
+        """Groups x genes sums, each gene's sum of squares, and each cell's total."""
+        sums, squares, totals = self._by_gene(groups, n_groups, np.ones(len(groups)), True)
+        return sums, squares, totals[self._cells]
+
+    def by_gene(self, groups: np.ndarray, n_groups: int, weights: Floats) -> Floats:
+        """Groups x genes sums, with a weight for each cell."""
+        return self._by_gene(groups, n_groups, _rounded(weights, 16), False)[0]
+
+    def by_cell(self, first: Floats, second: Floats) -> Floats:
+        """Two sums for each cell, from two weights for each gene."""
+        weights = _rounded(np.column_stack([first, second]), 24)
+        (sums,) = self._matrix.sum_over_slabs(
+            "Measuring depth",
+            self._workers,
+            lambda: (np.zeros((self._matrix.shape[0], 2)),),
+            lambda slab, mine: _add_by_cell(slab, self._decoding, weights, *mine),
+        )
+        return sums.take(self._cells, axis=0).T
+
+    def _by_gene(
+        self, groups: np.ndarray, n_groups: int, weights: Floats, moments: bool
+    ) -> tuple[Floats, ...]:
+        n_cells, n_genes = self._matrix.shape
+        all_groups, all_weights = np.full(n_cells, -1, np.int32), np.zeros(n_cells)
+        all_groups[self._cells], all_weights[self._cells] = groups, weights
+        return self._matrix.sum_over_slabs(
+            "Measuring depth",
+            self._workers,
+            lambda: (
+                np.zeros((n_groups, n_genes)),
+                np.zeros(n_genes * moments),
+                np.zeros(n_cells * moments),
+            ),
+            lambda slab, mine: _add_by_gene(slab, self._decoding, all_groups, all_weights, *mine),
+        )
+
+
+@kernel
+def _add_by_gene(
+    slab: Slab,
+    decoding: Decoding,
+    groups: Ints,
+    weights: Floats,
+    sums: Floats,
+    squares: Floats,
+    totals: Floats,
+) -> None:
+    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    for line in range(len(slab.offsets) - 1):
+        own = slab.first_line + line
+        if slab.lines_are_cells and groups[own] < 0:
+            continue
+        count = read(
+            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
+        )
+        if slab.lines_are_cells:
+            group, weight = at(groups[own]), weights[own]
+            for k in range(count):
+                sums[group, at(indices[k])] += values[k] * weight
+            if len(squares):
+                total = 0.0
+                for k in range(count):
+                    squares[at(indices[k])] += values[k] * values[k]
+                    total += values[k]
+                totals[own] = total
+        else:
+            square = 0.0
+            for k in range(count):
+                cell = at(indices[k])
+                if groups[cell] >= 0:
+                    sums[at(groups[cell]), at(own)] += values[k] * weights[cell]
+                    square += values[k] * values[k]
+            if len(squares):
+                squares[own] = square
+                for k in range(count):
+                    totals[at(indices[k])] += values[k]
+
+
+@kernel
+def _add_by_cell(slab: Slab, decoding: Decoding, weights: Floats, sums: Floats) -> None:
+    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    for line in range(len(slab.offsets) - 1):
+        own = slab.first_line + line
+        count = read(
+            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
+        )
+        if slab.lines_are_cells:
+            first, second = 0.0, 0.0
+            for k in range(count):
+                first += values[k] * weights[at(indices[k]), 0]
+                second += values[k] * weights[at(indices[k]), 1]
+            sums[own, 0], sums[own, 1] = first, second
+        else:
+            first, second = weights[own, 0], weights[own, 1]
+            for k in range(count):
+                sums[at(indices[k]), 0] += values[k] * first
+                sums[at(indices[k]), 1] += values[k] * second
