@@ -80,7 +80,8 @@ def _plant_trends(
     scale = np.zeros(n_genes)
     scale[de] = scenario.effect
     if scenario.fold_change is not None:
-        scale[de] *= rng.uniform(*np.log(scenario.fold_change), n_de) / log_range[de]
+        lowest, highest = np.log(scenario.fold_change)
+        scale[de] *= rng.uniform(lowest, highest, n_de) / log_range[de]
     scaled = scale[:, None]
     level = special.logsumexp(fitted, axis=1) - special.logsumexp(fitted * scaled, axis=1)
     coefficients = model.coefficients * scaled + level[:, None]
