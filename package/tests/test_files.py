@@ -89,6 +89,9 @@ def test_table_forms_give_the_same_times(tmp_path, form):
         (CLEAN + "007,3\n", "more than one row for '007'"),
         (CLEAN.replace("007", "7"), "no row for 1 of the data's 4 cells: '007'.*lacks: '7'"),
         ("cell,time\na,1\nb,2\n", "The data has 'AAC-1'.*the table has 'a'"),
+        ("cell,time,x\nAAC-1,0.5,1,\n007,1.5,2,\n", "line 2: found 4 fields"),
+        ('cell,time\nAAC-1,"1,000.5"\n007,"2,000.5"\nNA,"3,000.5"\n1e5,2\n', "thousands"),
+        ("cell,time\nAAC-1,day\n007,Day\nNA,a\n1e5,b\n", "'Day' and 'day' look like one"),
         ("cell,time,time\nNA,1,2\n", "several columns named 'time'"),
     ],
 )

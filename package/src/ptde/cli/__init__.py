@@ -43,6 +43,8 @@ def _fail(message: str, status: int) -> int:
 @contextmanager
 def _console(quiet: bool) -> Iterator[None]:
     """Send notices and warnings to standard error as plain lines."""
+    if not sys.stderr.isatty():
+        os.environ.setdefault("TQDM_MININTERVAL", "15")  # a log file keeps every update of a bar
     logger = logging.getLogger("ptde")
     handler, level = logging.StreamHandler(), logger.level
     logger.addHandler(handler)

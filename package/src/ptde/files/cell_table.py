@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -145,6 +146,7 @@ class CellTable:
         present = {text for text in set(texts) if not is_missing(text)}
         # A column of numbers with a few stray words is a mistake, not a set of categories.
         if as_labels or 2 * sum(map(is_number, present)) < len(present):
+            self._refuse_look_alikes(key, present)
             return pd.Categorical([text if text in present else None for text in texts])
         return to_numbers(
             texts,
@@ -152,6 +154,17 @@ class CellTable:
             lambda at: f"{self.path}, line {self._lines[rows[at]]}, column {key!r}",
             "Write NA for a missing value; for labels, see --batch and --time-order.",
         )
+
+    def _refuse_look_alikes(self, key: str, labels: set[str]) -> None:
+        """A slip in typing a label would make a group of its own."""
+        seen: dict[str, str] = {}
+        for label in sorted(labels):
+            twin = seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+            if twin != label:
+                raise InputError(
+                    f"{self.path}, column {key!r}: {twin!r} and {label!r} look like one label. "
+                    "Spell them the same, or more differently."
+                )
 
 
 def _may_be_names(sample: Sequence[str]) -> bool:

@@ -42,7 +42,10 @@ class DelimitedFile:
         self.header_line = header.line
         self.columns = [name.strip() for name in header.fields]
         # R's write.table gives the row names no place in the header.
-        self.short_header = len(first.fields) == len(self.columns) + 1 and self.columns[0] != ""
+        # It never ends a row in a separator, which would give the same widths.
+        self.short_header = len(first.fields) == len(self.columns) + 1 and all(
+            (self.columns[0], first.fields[-1].strip())
+        )
         if self.short_header:
             self.columns.insert(0, "")
 

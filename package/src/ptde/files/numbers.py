@@ -20,7 +20,8 @@ def is_missing(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text) is not None
+    """Whether `text` is meant as a number, even one that `to_numbers` finds ambiguous."""
+    return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
 def to_numbers(

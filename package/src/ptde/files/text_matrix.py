@@ -24,9 +24,16 @@ def read_text_matrix(
     path: Path, table: CellTable, *, cells_in: str | None = None, progress: bool = False
 ) -> AnnData:
     """Read `path` into a sparse matrix. Its cells are the side whose names `table` lists."""
+    if path.samefile(table.path):
+        raise InputError(
+            f"{path} cannot be both the matrix and --cell-table, or its pseudotime would count "
+            "as a gene. Save them as two files."
+        )
     file = DelimitedFile(path)
     if len(file.columns) < 2:
-        raise InputError(f"{path} has only one column. A matrix needs names and values.")
+        raise InputError(
+            f"{path} starts with one column, not with a row of names. Remove any title above it."
+        )
     if file.columns[0] and table.count_listed(file.columns[:1]):
         raise InputError(
             f"{path} starts with the cell name {file.columns[0]!r}, so it has no gene names. "
@@ -68,7 +75,7 @@ def _values(file: DelimitedFile, rows: list[Row]) -> np.ndarray:
         return f"{file.path}, line {rows[row].line}, column {names[column] or column + 2!r}"
 
     texts = list(chain.from_iterable(row.fields[1:] for row in rows))
-    advice = "Only the first row and the first column may hold names."
+    advice = "Only the first row and the first column may hold text, so remove any title."
     values = to_numbers(texts, file.separator, place, advice).reshape(len(rows), len(names))
     # A separator at the end of each line leaves a column with no name and no values.
     named = np.array(names) != ""

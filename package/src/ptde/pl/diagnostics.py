@@ -101,8 +101,8 @@ def depth(
     ranks = cells.rank()
     medians = cells.groupby(_bins(view, ranks["time"])).median()
     ax.plot(medians["time"], medians["depth"], color=CURVE_COLOUR, linewidth=2)
-    if 0 < 20 * cells["depth"].min() < cells["depth"].max():
-        ax.set_yscale("log")
+    if values[shown].min() > 0 and values[shown].max() > 10 * cells["depth"].median():
+        ax.set_yscale("log")  # a few deep cells would squash the rest
     ax.set_title(f"Spearman correlation {ranks.corr().iloc[0, 1]:.2f}", fontsize="medium")
     ax.set_ylabel("Depth" if given.name is None else str(given.name), **PLAIN)
     view.label_time(ax)
