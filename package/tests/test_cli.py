@@ -90,7 +90,7 @@ def test_labels_as_batches_and_times(adata, table):
 @pytest.mark.filterwarnings("ignore:.*zarr")
 @pytest.mark.parametrize("name", ["cells.zarr", "cells.h5ad", "rows.csv", "columns.tsv.gz"])
 def test_formats_give_one_result(adata, monkeypatch, name):
-    monkeypatch.setattr(stores, "MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
     if name == "cells.zarr":
         adata.write_zarr(name)
     adata.to_df().to_csv("rows.csv")

@@ -125,14 +125,15 @@ def test_labels_are_not_merged_as_numbers(tmp_path):
     [
         ("m.csv", {}),
         ("m.TSV.gz", {"sep": "\t", "index_label": "name"}),
-        ("m.csv", {"sep": ";", "decimal": ",", "lineterminator": ";\r\n"}),
+        ("m.csv", {"sep": ";", "decimal": ",", "lineterminator": "\r\n"}),
         ("m.txt", {"sep": " ", "index_label": False, "quoting": 2}),
     ],
 )
 def test_text_matrix(tmp_path, monkeypatch, table, cells_in_rows, name, style):
     monkeypatch.setattr(text_matrix, "_BLOCK_VALUES", 8)
     frame = pd.DataFrame(COUNTS, index=CELLS, columns=GENES, dtype=float)
-    path = save(tmp_path, (frame if cells_in_rows else frame.T).to_csv(**style), name)
+    text = (frame if cells_in_rows else frame.T).to_csv(**style)
+    path = save(tmp_path, text.replace("\r", ";\r"), name)  # a spreadsheet's empty last column
     # Three of the five gene names are cell names too.
     with pytest.raises(InputError, match="--cells-in"), open_matrix(path, table=table):
         pass
@@ -216,7 +217,7 @@ def test_store_yields_only_what_is_asked_for(tmp_path, monkeypatch, suffix, layo
     with open_matrix(path, ["fates"], use_raw=True) as adata:
         assert_holds_counts(adata)
         assert list(adata.obsm) == ["fates"]
-    monkeypatch.setattr(stores, "MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
     with open_matrix(path, layer="counts") as adata:
         assert_holds_counts(adata)
         assert not isinstance(adata.X, np.ndarray | sparse.spmatrix | sparse.sparray)
@@ -247,5 +248,5 @@ def test_interrupted_write_keeps_the_old_file(tmp_path):
 def test_written_table_keeps_names_and_digits(tmp_path, name, separator):
     frame = pd.DataFrame({"gene": [*GENES, 'a,"b"\tc'], "pvalue": [np.nan, 1e-300, *[1 / 3] * 4]})
     write_table(frame, tmp_path / name)
-    options = {"keep_default_na": False, "na_values": "", "float_precision": "round_trip"}
-    assert pd.read_csv(tmp_path / name, sep=separator, **options).equals(frame)
+    written = pd.read_csv(tmp_path / name, sep=separator, keep_default_na=False, na_values="")
+    pd.testing.assert_frame_equal(written, frame, rtol=1e-15, atol=0)

@@ -58,7 +58,7 @@ def write_plots(
         if options["depth"] not in (None, "auto"):
             return options["depth"]
         with without_notices():
-            return depth_score(adata, n_jobs=options["n_jobs"]).rename("Depth score")
+            return depth_score(adata, n_jobs=options["workers"].count).rename("Depth score")
 
     def draw(kind: str, lineage: str) -> Any:
         if kind == "qq":

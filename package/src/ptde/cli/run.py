@@ -5,14 +5,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ptde.association import association_test, trends
+from ptde.analysis import analyse
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
+from ptde.core.workers import Workers, thread_count
 from ptde.errors import InputError
 from ptde.files.matrices import files_of
 from ptde.files.outputs import check_outputs, check_table_name, write_table
-from ptde.pl.notices import without_notices
+from ptde.inputs import as_dataset
+from ptde.tables import result_table, trend_table
 
 logger = logging.getLogger("ptde")
 
@@ -24,34 +26,31 @@ def run_test(args: Namespace) -> None:
     inputs = _inputs(args)
     check_outputs(tables, inputs)
     pseudotime = _one_or_all(args.pseudotime)
-    options = {
+    options: dict[str, Any] = {
         "genes": requested_genes(args),
         "depth": depth_option(args),
         "covariates": list(dict.fromkeys([*args.covariate, *args.batch])) or None,
         "weights": _one_or_all(args.weights),
         "min_weight": args.min_weight,
-        "n_jobs": args.n_jobs,
-        "progress": not args.quiet,
+        "min_cells": args.min_cells,
+        "workers": Workers(thread_count(args.n_jobs), not args.quiet),
     }
 
     with open_data(args) as adata:
         logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
         plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
         check_outputs([*tables, *plots.values()], inputs)
-        result = association_test(adata, pseudotime, min_cells=args.min_cells, **options)
+        # The step under `association_test` and `trends`, so that one pass yields both tables.
+        analysis = analyse(as_dataset(adata), pseudotime, **options)
+        result = result_table(analysis)
         # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
         write_table(result.reset_index(), args.output)
-        written = list(tables)
-        if args.trends or args.plots:
-            with without_notices():
-                curves = trends(adata, pseudotime, **options)
-            if args.trends:
-                write_table(curves, args.trends)
-            if args.plots:
-                write_plots(adata, pseudotime, options, result, curves, plots)
-                written.append(args.plots)
+        if args.trends:
+            write_table(trend_table(analysis), args.trends)
+        if args.plots:
+            write_plots(adata, pseudotime, options, result, trend_table(analysis), plots)
     logger.info("%s", summarise(result))
-    logger.info("Wrote %s.", ", ".join(map(str, written)))
+    logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
 
 
 def _inputs(args: Namespace) -> list[Path]:

@@ -1,15 +1,22 @@
 """The few lines that end a run."""
 
+from itertools import islice
+
 import pandas as pd
 
 from ptde.pl.results import FDR, strongest
+
+_MOST_LINEAGES = 8
 
 
 def summarise(result: pd.DataFrame) -> str:
     if "lineage" not in result:
         return _summarise_lineage(result)
     groups = result.groupby("lineage", sort=False, observed=True)
-    return "\n".join(f"{name}: {_summarise_lineage(rows)}" for name, rows in groups)
+    parts = [f"{name}: {_summarise_lineage(rows)}" for name, rows in islice(groups, _MOST_LINEAGES)]
+    if groups.ngroups > _MOST_LINEAGES:
+        parts.append(f"The table has {groups.ngroups - _MOST_LINEAGES:,} more lineages.")
+    return "\n".join(parts)
 
 
 def _summarise_lineage(result: pd.DataFrame) -> str:

@@ -8,10 +8,8 @@ import numpy as np
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
 
+from ptde.core.sources import LOADED_WHOLE
 from ptde.errors import InputError, some_of, unknown_name
-
-# A larger matrix stays on disk and is streamed. A smaller one is read, and decompressed, once.
-MAX_BYTES_IN_MEMORY = 750_000_000
 
 
 def read_store(
@@ -59,10 +57,11 @@ def _stored_matrix(path: Path, root: Any, layer: str | None, use_raw: bool) -> A
 
 
 def _load(stored: Any) -> Any:
+    """Read a small matrix now, once for the test and the plots; leave a large one on disk."""
     is_sparse = hasattr(stored, "keys")
     arrays = [stored["data"], stored["indices"]] if is_sparse else [stored]
     size = sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays)
     if is_sparse:
         matrix = sparse_dataset(stored)
-        return matrix if size > MAX_BYTES_IN_MEMORY else matrix.to_memory()
-    return stored if size > MAX_BYTES_IN_MEMORY else stored[...]
+        return matrix if size > LOADED_WHOLE else matrix.to_memory()
+    return stored if size > LOADED_WHOLE else stored[...]
