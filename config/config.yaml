@@ -7,6 +7,8 @@ scenarios:
     n_cells: [1000, 5000, 10000, 50000, 100000]
     replicates: {1000: 3, 5000: 1}
     pseudotime: inferred
+  - name: true-time  # the paper's scenario without double dipping
+    n_cells: [10000]
   - name: all-null
     n_cells: [1000, 10000]
     # Independent genes, which a KS test over genes assumes.

@@ -4,20 +4,22 @@ name: reference
 scenarios:
   - name: paper
     n_cells: [1000, 5000, 10000, 50000, 100000]
-    replicates: {1000: 3, 50000: 1}
+    replicates: {1000: 3, 5000: 1, 10000: 3, 50000: 1}
     pseudotime: inferred
+  - name: true-time  # the paper's scenario without double dipping
+    n_cells: [10000]
   - name: all-null
     n_cells: [1000, 10000]
     replicates: {1000: 3, 10000: 1}
     # Independent genes, which a KS test over genes assumes.
     settings: {de_fraction: 0, correlated: false}
   - name: weak
-    n_cells: [1000, 10000]
-    replicates: {1000: 3, 10000: 1}
+    n_cells: [1000]
+    replicates: 3
     settings: {fold_change: [1.2, 2]}
   - name: depth-drift
-    n_cells: [1000, 10000]
-    replicates: {1000: 3, 10000: 1}
+    n_cells: [1000]
+    replicates: 3
     settings: {depth_drift: 2}
   - name: batch
     n_cells: [1000, 10000]
@@ -47,17 +49,16 @@ methods:
   - ptde
   - ptde-unadjusted
   - {name: spearman, replicates: 1, gene_sample: {50000: 200}}
-  - name: pseudotimede-fast
-    replicates: 1
-    gene_sample: {50000: 200, all-null: 500, weak: 500, depth-drift: 500, batch: 500}
+  - {name: pseudotimede-fast, replicates: 1}
   - &gam
     name: pseudotimede-fix
-    only: [paper, pancreas]
+    only: [paper, weak, depth-drift, pancreas]
     max_cells: 10000
     replicates: 1
-    gene_sample: {1000: 400, 5000: 100, 10000: 200, pancreas: 500}
+    gene_sample: {1000: 600, 5000: 100, 10000: 300, depth-drift: 300, pancreas: 1000}
   - {<<: *gam, name: tradeseq}
   - {<<: *gam, name: deseq2}
-  - {<<: *gam, name: nbgam, only: [paper]}
-  - {<<: *gam, name: tdeseq, only: [paper]}
-  - {<<: *gam, name: pseudotimede-permute, only: [paper], max_cells: 1000, gene_sample: 25}
+  - {<<: *gam, name: nbgam, only: [paper, weak, depth-drift]}
+  - {<<: *gam, name: tdeseq, only: [paper, weak, depth-drift], max_cells: 50000}
+  - {<<: *gam, name: scmasigpro, only: [paper, weak, depth-drift]}
+  - {<<: *gam, name: pseudotimede-permute, only: [paper], max_cells: 1000, gene_sample: 30}

@@ -48,6 +48,6 @@ def check(entry: Entry) -> str:
     scores = scoring.score(genes, plan.config["alpha"])
     found = round(np.nan_to_num(scores["power"]) * scores["n_de"])
     return (
-        f"OK: {len(genes)} genes in {N_CELLS} cells, {scores['missing_share']:.0%} without an answer. "
-        f"It finds {found} of {scores['n_de']} DE genes, and {scores['discoveries'] - found} others."
+        f"OK: {len(genes)} genes in {N_CELLS} cells, {scores['missing_share']:.0%} unanswered. "
+        f"It finds {found} of {scores['n_de']} DE genes and {scores['discoveries'] - found} others."
     )

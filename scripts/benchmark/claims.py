@@ -119,8 +119,8 @@ def _accuracy(pairs: pd.DataFrame, alpha: float) -> Claim:
     if rows.empty:
         return Claim(text)
     measured = "; ".join(
-        f"against {row.method}, FDR {row.their_fdr:.2f} to {row.fdr:.2f} "
-        f"and power {row.their_power:.2f} to {row.power:.2f}"
+        f"FDR {row.their_fdr:.2f} and power {row.their_power:.2f} "
+        f"where {row.method} has {row.fdr:.2f} and {row.power:.2f}"
         for row in rows.itertuples()
     )
     controlled = rows["their_fdr_low"] <= rows["fdr"].clip(lower=alpha)

@@ -45,7 +45,7 @@ def _digest(path: Path, kind: str) -> str:
 
 
 def prepare(folder: str, path: str, entry: dict[str, Any], seed: int) -> None:
-    """Keep the cells and genes that the config's `entry` asks for, and only the columns it names."""
+    """Keep the cells, genes and columns that the config's `entry` asks for."""
     source = anndata.read_h5ad(path)
     source.obs_names_make_unique()
     source.var_names_make_unique()

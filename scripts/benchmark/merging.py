@@ -28,36 +28,34 @@ def describe(records: Sequence[Record], n_genes: int, extra: Mapping[str, float]
     }
     if failed:
         return row
-    for clock, parallel in (("cpu", False), ("wall", True)):
-        measured, rest = _seconds(records, clock, n_genes - n_run, parallel)
-        row[f"measured_{clock}_seconds"] = measured + extra[clock]
-        row[f"{clock}_seconds"] = measured + extra[clock] + rest
+    cpu, wall = (_stages(records, clock) for clock in ("cpu", "wall"))
+    # Every shard repeats `prepare`, which is our doing, so it counts once.
+    measured_cpu = extra["cpu"] + cpu["prepare"].mean() + cpu["run"].sum()
+    measured_wall = extra["wall"] + (wall["prepare"] + wall["run"]).max()
+    further_genes = n_run - sum(record["costs"]["probe"]["genes"] for record in records)
+    per_gene = max(0.0, (cpu["run"] - cpu["probe"]).sum()) / further_genes
+    rest = per_gene * (n_genes - n_run)
+    # A difference of wall times is too noisy to multiply, so wall time keeps its ratio to CPU time.
+    wall_per_cpu = wall["run"].max() / cpu["run"].sum() if rest else 0
     return row | {
+        "cpu_seconds": measured_cpu + rest,
+        "wall_seconds": measured_wall + rest * wall_per_cpu,
+        "measured_cpu_seconds": measured_cpu,
+        "measured_wall_seconds": measured_wall,
         "subsample_cpu_seconds": extra["cpu"],
         "peak_mb": max(record["peak_mb"] for record in records),
     }
 
 
-def _seconds(
-    records: Sequence[Record], clock: str, genes_left: int, parallel: bool
-) -> tuple[float, float]:
-    """The time measured, and what the genes left out would add at the marginal cost of a gene.
-
-    Every shard repeats `prepare`, which is our doing, so it counts once.
-    """
-    prepare, probe, run = (
-        np.array([record["costs"][stage][clock] for record in records])
-        for stage in ("prepare", "probe", "run")
+def _stages(records: Sequence[Record], clock: str) -> pd.DataFrame:
+    """Shards x stages, in seconds."""
+    return pd.DataFrame(
+        {stage: cost[clock] for stage, cost in record["costs"].items()} for record in records
     )
-    further_genes = sum(len(r["genes"]) - r["costs"]["probe"]["genes"] for r in records)
-    rest = max(0.0, (run - probe).sum()) / further_genes * genes_left
-    if parallel:
-        return (prepare + run).max(), rest / len(records)
-    return prepare.mean() + run.sum(), rest
 
 
 def pvalues(records: Sequence[Record]) -> pd.DataFrame:
-    """Indexed by gene. A method's own q-values stand only if one call saw all of the run's genes."""
+    """Indexed by gene. A method's own q-values stand only if one call saw all the genes."""
     table = pd.concat(pd.DataFrame(record["answer"]) for record in records).set_index("gene")
     if "pvalue" not in table:
         table["pvalue"] = np.nan

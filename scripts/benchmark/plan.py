@@ -159,7 +159,7 @@ class Plan:
         return {name: self._versions[key][name] for name in needed}
 
     def inference(self, case: Case) -> Entry:
-        """How pseudotime is inferred for `case`: in its place if none is given, and on subsamples."""
+        """How pseudotime is inferred for `case` if none is given, and for its subsamples."""
         entry = self.source(case)
         ours = entry.get("pseudotime") == "principal-curve" or not self._has_slingshot
         return {

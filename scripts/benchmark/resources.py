@@ -8,7 +8,7 @@ from benchmark.plan import Run
 ATTEMPTS = 3
 _BASE_MB = 2000  # interpreters and libraries
 _BASE_SECONDS = 600  # queueing on a shared file system, imports and a first compilation
-_STORED_BYTES_PER_VALUE = 8  # every run loads the whole sparse matrix
+_STORED_BYTES_PER_VALUE = {"Python": 8, "R": 50}  # every run loads and prepares all genes
 _TIME_MARGIN = 3
 
 
@@ -27,7 +27,7 @@ def for_run(run: Run, n_cells: int, n_genes: int, attempt: int) -> dict[str, int
     adapter, entry = run.method.adapter, run.method.entry
     tested = min(n_genes, run.case.choose(entry.get("gene_sample")) or n_genes)
     stored, millions = n_cells * n_genes / 1e6, n_cells * tested / run.n_shards / 1e6
-    megabytes = _BASE_MB + _STORED_BYTES_PER_VALUE * stored
+    megabytes = _BASE_MB + _STORED_BYTES_PER_VALUE[adapter.language] * stored
     megabytes += adapter.bytes_per_value * millions + 500 * (entry["threads"] - 1)
     seconds = _TIME_MARGIN * adapter.seconds_per_million * millions / entry["threads"] + stored + 1
     return {
@@ -38,13 +38,13 @@ def for_run(run: Run, n_cells: int, n_genes: int, attempt: int) -> dict[str, int
     }
 
 
-def limits(run: Run, mem_mb: int) -> dict[str, Any]:
-    """What the runner enforces. It stops a method a little before a cluster would stop the job."""
-    entry = run.method.entry
+def limits(run: Run, allocated_mb: int | None) -> dict[str, Any]:
+    """What the runner enforces. On a cluster it stops a method just before the scheduler would."""
+    most = run.method.entry["memory_limit_mb"]
     return {
-        "seconds": entry["time_limit_seconds"],
-        "megabytes": 0.95 * mem_mb,
-        "last_attempt": mem_mb >= entry["memory_limit_mb"],
+        "seconds": run.method.entry["time_limit_seconds"],
+        "megabytes": 0.95 * allocated_mb if allocated_mb else most,
+        "last_attempt": (allocated_mb or most) >= most,
     }
 
 

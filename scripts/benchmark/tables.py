@@ -151,10 +151,9 @@ def _qq(results: list[Result], scenario: str) -> Rows:
     for group in _replicates(r for r, _ in _answers(results) if r.case.scenario == scenario):
         nulls = [genes.loc[genes["is_de"] == 0, "pvalue"] for _, genes in _answers(group)]
         observed = np.sort(pd.concat(nulls).dropna())
-        ranks = (
-            np.unique(np.geomspace(1, len(observed), _QQ_POINTS).round()) if len(observed) else []
-        )
-        for rank in map(int, ranks):
+        if not len(observed):
+            continue
+        for rank in np.unique(np.geomspace(1, len(observed), _QQ_POINTS).round().astype(int)):
             yield group[0].key | {
                 "expected": rank / (len(observed) + 1),
                 "observed": observed[rank - 1],

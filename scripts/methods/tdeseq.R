@@ -22,6 +22,9 @@ run <- function(counts, cells, job) {
   result <- TDEseq::tdeseq(
     log1p(sweep(counts, 2, 1e4 / job$shared, "*")),
     stage.id = stage, sample.id = rep("sample", ncol(counts)),
+    cov.id = if (length(job$covariates)) {
+      data.frame(model.matrix(~., cells[job$covariates])[, -1, drop = FALSE])
+    },
     fit.model = "lm", pct = 0, num.core = job$threads
   )$dfTDEseqResults
   setNames(result$pvalue[match(rownames(counts), result$gene)], rownames(counts))

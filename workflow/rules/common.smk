@@ -155,7 +155,8 @@ def run_step(wildcards):
 
 
 def run_limits(wildcards, resources):
-    return json.dumps({"limits": costs.limits(run_of(wildcards), resources.mem_mb)})
+    allocated = resources.mem_mb if workflow.remote_exec else None
+    return json.dumps({"limits": costs.limits(run_of(wildcards), allocated)})
 
 
 def shape(case):

@@ -28,7 +28,7 @@ def draw(folder: str, alpha: float, fidelity: list[str]) -> None:
     with matplotlib.rc_context(STYLE):
         width, height = _PANEL_INCHES
         overview = Figure(figsize=(2 * width, 3 * height), layout="constrained")
-        parts = overview.subfigures(3, 2, wspace=0.04, hspace=0.03).flat
+        parts = overview.subfigures(3, 2, squeeze=False, wspace=0.04, hspace=0.03).flat
         for (letter, panel), part in zip(PANELS.items(), parts, strict=True):
             panel(part, tables)
             part.text(0.005, 0.995, letter, size=16, weight="bold", va="top")

@@ -1,16 +1,16 @@
 """Panel d, and FDR and power by size and by sparsity."""
 
-from math import ceil
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmark.claims import nearest_to
 from benchmark.figures.style import (
     GREY,
+    PALE,
     Tables,
-    cell_axis,
     describe,
     error_bars,
     legend,
@@ -20,8 +20,6 @@ from benchmark.figures.style import (
 
 _LABELS = {"fdr": "FDR", "power": "Power"}
 _NO_TRUTH = "No finished run has a known truth."
-_COLUMNS = 4
-_SAMPLE = "on a sample of genes"
 
 
 def draw(figure: Any, tables: Tables) -> None:
@@ -42,7 +40,7 @@ def draw(figure: Any, tables: Tables) -> None:
                 label = f"{tables.baseline} on the same genes"
                 ax.scatter(baseline.loc[key, name], place + 0.25, 20, GREY, "x", lw=1, label=label)
         ax.set_xlabel(_LABELS[name])
-        ax.grid(axis="x", color="#e4e8ec")
+        ax.grid(axis="x", color=PALE)
     axes[0].axvline(tables.alpha, color="black", ls="--", lw=0.8)
     axes[0].set_xlim(left=0)
     axes[1].set_xlim(0, 1.03)
@@ -62,28 +60,16 @@ def _label(row: Any, n_cells: int) -> str:
 
 def by_size(tables: Tables) -> Figure:
     rows = tables["summary"].dropna(subset="fdr")
-    scenarios = list(rows.groupby("scenario", sort=False))
-    figure, grid = _grid(len(scenarios), len(_LABELS))
-    for axes, (scenario, shown) in zip(grid, scenarios, strict=True):
-        methods = list(shown.sort_values("n_cells").groupby("method", sort=False))
-        order = [method for method in tables.colours if method in dict(methods)]
+    sizes = np.unique(rows["n_cells"])
+    figure, places = _by_scenario(tables, rows, 2)
+    for axes, shown in places:
         for ax, name in zip(axes, _LABELS, strict=True):
-            for method, own in methods:
-                x, colour = own["n_cells"] * 1.4 ** _dodge(order, method), tables.colours[method]
-                ax.plot(x, own[name], color=colour, lw=0.8)
-                mark(ax, x, own[name], colour, own["extrapolated"], yerr=error_bars(own, name))
-            ax.set(xscale="log", ylabel=_LABELS[name], title=scenario)
-            ax.set_xlim(shown["n_cells"].min() / 1.3, shown["n_cells"].max() * 1.3)
-            cell_axis(ax.xaxis, shown["n_cells"])
+            _side_by_side(ax, tables, shown, np.searchsorted(sizes, shown["n_cells"]), name)
+            ax.set_xticks(range(len(sizes)), [f"{size:,} cells" for size in sizes])
+            ax.set(xlim=(-0.5, len(sizes) - 0.5), title=shown["scenario"].iloc[0])
         axes[0].axhline(tables.alpha, color="black", ls="--", lw=0.8)
-        axes[0].set_ylim(bottom=0)
-        axes[1].set_ylim(0, 1.03)
         if shown["power"].isna().all():
-            axes[1].clear()
-            axes[1].set_axis_off()
-            axes[1].text(0.5, 0.5, "No gene is DE.", ha="center", color=GREY)
-    if scenarios:
-        legend(figure, tables, rows, _SAMPLE)
+            axes[1].text(0.5, 0.5, "No gene is DE.", ha="center", transform=axes[1].transAxes)
     return figure
 
 
@@ -92,44 +78,38 @@ def by_sparsity(tables: Tables) -> Figure:
     keys = ["method", "scenario", "n_cells"]
     rows = tables["sparsity"].join(tables["summary"].set_index(keys)["extrapolated"], on=keys)
     rows = rows[rows["n_cells"] == rows.groupby("scenario")["n_cells"].transform("min")]
-    scenarios = list(rows.groupby("scenario", sort=False))
-    bins = sorted(set(zip(rows["zero_share_from"], rows["zero_share_to"], strict=True)))
-    figure, grid = _grid(len(scenarios), 1)
-    for (ax,), (_, shown) in zip(grid, scenarios, strict=True):
-        order = list(shown["method"].unique())
-        for method, own in shown.groupby("method"):
-            x = np.searchsorted([low for low, _ in bins], own["zero_share_from"])
-            x, colour = x + 0.6 * _dodge(order, method), tables.colours[method]
-            ax.plot(x, own["power"], color=colour, lw=0.8)
-            mark(ax, x, own["power"], colour, own["extrapolated"], yerr=error_bars(own, "power"))
-            if own["extrapolated"].any():
-                ax.scatter(x, own["baseline_power"], 16, GREY, "x", lw=0.8, zorder=4)
-        labels = [f"{100 * low:.0f}\N{EN DASH}{100 * high:.0f}" for low, high in bins]
-        ax.set_xticks(range(len(bins)), labels)
-        ax.set(xlabel="Cells with a zero (%)", ylabel="Power", ylim=(0, 1.03))
-        ax.set_title(describe(shown.iloc[0]))
-    if scenarios:
-        legend(figure, tables, rows, _SAMPLE)
+    bands = rows.groupby("zero_share_from")["zero_share_to"].first()
+    figure, places = _by_scenario(tables, rows, 1)
+    for (ax,), shown in places:
+        slots = bands.index.get_indexer(shown["zero_share_from"])
+        x, sampled = _side_by_side(ax, tables, shown, slots, "power"), shown["extrapolated"]
+        ax.scatter(x[sampled], shown["baseline_power"][sampled], 16, GREY, "x", lw=0.8, zorder=4)
+        labels = [f"{low:.0%} to {high:.0%} zeros" for low, high in bands.items()]
+        ax.set_xticks(range(len(bands)), labels)
+        ax.set(xlim=(-0.5, len(bands) - 0.5), title=describe(shown.iloc[0]))
     return figure
 
 
-def _dodge(methods: list[str], method: str) -> float:
-    """From -0.5 to 0.5, so that the methods' error bars stand side by side."""
-    return (methods.index(method) + 0.5) / len(methods) - 0.5
+def _side_by_side(ax: Any, tables: Tables, rows: pd.DataFrame, slots: Any, name: str) -> pd.Series:
+    """Draw each row's `name` in its slot of the x axis, methods in order. Gives the positions."""
+    methods = [method for method in tables.colours if method in set(rows["method"])]
+    x = slots + 0.8 * ((rows["method"].map(methods.index) + 0.5) / len(methods) - 0.5)
+    for method, own in rows.groupby("method"):
+        bars = error_bars(own, name)
+        mark(ax, x[own.index], own[name], tables.colours[method], own["extrapolated"], yerr=bars)
+    for border in range(max(slots) + 1):
+        ax.axvline(border + 0.5, color=PALE, lw=0.8)
+    ax.set(ylabel=_LABELS[name], ylim=(0, 1.03 if name == "power" else None))
+    return x
 
 
-def _grid(n_scenarios: int, stacked: int) -> tuple[Figure, list[Any]]:
-    """A column of `stacked` axes for each scenario, wrapped into rows."""
-    n_rows = max(1, ceil(n_scenarios / _COLUMNS))
-    n_columns = max(1, ceil(n_scenarios / n_rows))
-    figure = Figure(
-        figsize=(max(7, 3.5 * n_columns), 2.6 * stacked * n_rows + 0.8), layout="constrained"
-    )
-    if not n_scenarios:
+def _by_scenario(tables: Tables, rows: pd.DataFrame, n_columns: int) -> tuple[Figure, list[Any]]:
+    """A figure, and for each scenario its row of axes and its rows of the table."""
+    groups = [shown for _, shown in rows.groupby("scenario", sort=False)]
+    figure = Figure(figsize=(14, 1.9 * len(groups) + 1), layout="constrained")
+    if not groups:
         say_empty(figure, _NO_TRUTH)
-    cells = figure.add_gridspec(n_rows * stacked, n_columns)
-    places = [divmod(index, n_columns) for index in range(n_scenarios)]
-    return figure, [
-        [figure.add_subplot(cells[row * stacked + level, column]) for level in range(stacked)]
-        for row, column in places
-    ]
+        return figure, []
+    legend(figure, tables, rows, "on a sample of genes")
+    grid = figure.subplots(len(groups), n_columns, squeeze=False)
+    return figure, list(zip(grid, groups, strict=True))

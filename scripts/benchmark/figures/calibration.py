@@ -37,7 +37,8 @@ def draw(figure: Any, tables: Tables) -> None:
         note = f"KS p = {row.ks_pvalue:.2g}\n{row.n_null:,.0f} genes{size}"
         ax.text(0.04, 0.98, note, transform=ax.transAxes, va="top", size=7.5)
         ax.tick_params(labelbottom=True)
-    grid[0, 0].set_ylim(0, _CEILING * 1.45)  # the notes stand above the points
-    grid[0, 0].set_yticks(range(0, _CEILING + 1, 2))
+    top = min(_CEILING, ceil(max(ax.dataLim.ymax for ax in figure.axes)))
+    grid[0, 0].set_ylim(0, top * 1.45)  # the notes stand above the points
+    grid[0, 0].set_yticks(range(0, top + 1, 1 + top // 4))
     figure.supxlabel("Expected \N{MINUS SIGN}log10 p", size=9)
     figure.supylabel("Observed \N{MINUS SIGN}log10 p", size=9)

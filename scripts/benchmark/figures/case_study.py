@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from benchmark.claims import SPARSE
-from benchmark.figures.style import GREY, Tables, describe, say_empty
+from benchmark.figures.style import GREY, PALE, Tables, describe, say_empty
 
 _MOST_SETS = 12
 
@@ -64,7 +64,7 @@ def draw_overlap(figure: Any, tables: Tables) -> None:
 
     for column, names in enumerate(sets["found_by"].str.split()):
         rows = [methods.index(name) for name in names]
-        dots.scatter([column] * len(methods), range(len(methods)), 40, "#e4e8ec")
+        dots.scatter([column] * len(methods), range(len(methods)), 40, PALE)
         dots.plot([column] * len(rows), rows, color=GREY, lw=1)
         dots.scatter([column] * len(rows), rows, 40, [tables.colours[n] for n in names], zorder=3)
     finders = everything["found_by"].str.split()

@@ -7,9 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
-from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
 
 from benchmark.storage import read_table
 
@@ -22,7 +20,7 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "pdf.fonttype": 42,
 }
-GREY = "#8a939c"
+GREY, PALE = "#8a939c", "#e4e8ec"
 
 
 class Tables:
@@ -82,11 +80,3 @@ def legend(figure: Any, tables: Tables, rows: pd.DataFrame, hollow: str) -> None
     if rows["extrapolated"].any():
         keys.append(Line2D([], [], color=GREY, marker="o", mfc="white", ls="", label=hollow))
     figure.legend(handles=keys, loc="outside lower center", ncols=4, fontsize=8)
-
-
-def cell_axis(axis: Axis, sizes: pd.Series) -> None:
-    """Tick a logarithmic axis at the sizes that were run."""
-    ticks = sorted(set(sizes))
-    axis.set_ticks(ticks, [f"{size / 1000:g}k" if size >= 1000 else str(size) for size in ticks])
-    axis.set_minor_locator(NullLocator())
-    axis.set_label_text("Cells")

@@ -4,11 +4,15 @@ import json
 import os
 import sys
 
-# One cluster gives one lineage, so every cell has a time.
+# One cluster gives one lineage, so every cell has a time. Fitting 100,000 cells takes minutes, so
+# beyond 10,000 the curve comes from a sample, and Slingshot projects all cells onto it.
 _FIT = """function(points, n_cells, seed) {
   set.seed(seed)
-  fit <- slingshot::slingshot(matrix(points, n_cells), rep("all", n_cells))
-  as.numeric(slingshot::slingPseudotime(fit)[, 1])
+  points <- matrix(points, n_cells)
+  fitted <- sort(sample(n_cells, min(n_cells, 10000)))
+  fit <- slingshot::slingshot(points[fitted, ], rep("all", length(fitted)))
+  if (length(fitted) < n_cells) fit <- slingshot::predict(fit, points)
+  as.numeric(slingshot::slingPseudotime(fit, na = FALSE)[, 1])
 }"""
 
 

@@ -1,0 +1,101 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from support import need_r, run_adapter, task_for
+
+from benchmark import adapters, cases, inference, merging, method_input, scenarios, slingshot
+from benchmark.runner.shard import execute
+
+R_METHODS = sorted(path.stem for path in (adapters.SCRIPTS / "methods").glob("*.R"))
+RSCRIPT = shutil.which("Rscript", path=Path(sys.executable).parent) or "Rscript"
+
+
+@pytest.mark.parametrize("method", R_METHODS)
+def test_an_adapter_equals_a_direct_call_of_its_package(method, case, tmp_path):
+    adapter = adapters.find(method)
+    need_r(*adapter.requires)
+    settings = {"gene_sample": 4, "subsamples": 20} if adapter.subsamples else {"gene_sample": 20}
+    task = task_for(case, method, **settings)
+    if task["subsamples"]:
+        inference.subsample(str(case), task["subsamples"], "principal-curve", None, 0)
+    record = execute(task, 1, 1, 600, 8000)
+    assert (record["status"], record["message"]) == ("ok", "")
+
+    data, subsamples = method_input.read(case, task["subsamples"])
+    data.to_df().astype(int).to_csv(tmp_path / "counts.csv")
+    data.obs.to_csv(tmp_path / "obs.csv")
+    pd.DataFrame(subsamples).to_csv(tmp_path / "subsamples.csv", index=False, na_rep="NA")
+    (tmp_path / "genes.txt").write_text("\n".join(record["genes"]) + "\n")
+    script = Path(__file__).with_name("direct_calls.R")
+    subprocess.run([RSCRIPT, script, method, tmp_path, str(task["seed"])], check=True)
+    direct = pd.read_csv(tmp_path / "pvalues.txt", header=None)[0]
+
+    assert direct.notna().mean() > 0.9
+    ours = merging.pvalues([record]).loc[record["genes"], "pvalue"]
+    np.testing.assert_allclose(ours, direct, rtol=1e-5, atol=1e-12)
+
+
+def test_shards_use_the_offset_of_all_genes(case):
+    need_r("mgcv")
+    task = task_for(case, "nbgam", gene_sample=8)
+    whole = merging.pvalues([execute(task, 1, 1, 600, 8000)])
+    shards = merging.pvalues([execute(task, i, 2, 600, 8000) for i in (1, 2)])
+    pd.testing.assert_frame_equal(shards.loc[whole.index], whole, check_exact=True)
+
+
+def test_the_template_runs(case):
+    need_r()
+    record = run_adapter(case, str(adapters.SCRIPTS / "templates" / "method.R"), gene_sample=8)
+    assert (record["status"], len(record["answer"]["pvalue"])) == ("ok", 8)
+
+
+def test_an_r_error_comes_with_its_message(case, tmp_path):
+    need_r()
+    (tmp_path / "bad.R").write_text('run <- function(counts, cells, job) stop("no luck")')
+    record = run_adapter(case, str(tmp_path / "bad.R"))
+    assert record["status"] == "error"
+    assert "no luck" in record["message"]
+
+
+def test_names_values_and_parameters_reach_r_unchanged(tmp_path):
+    need_r()
+    genes = ["NA", "1e5", '"); quit()', "β-globin", "=A1", "a\tb"]
+    values = np.arange(1, 25, dtype=np.float32).reshape(4, 6) / 4
+    obs = pd.DataFrame({"pseudotime": [0.1, 0.2, 0.3, 0.4], "my batch": list("aabb")}, list("1234"))
+    data = anndata.AnnData(sparse.csr_matrix(values), obs, pd.DataFrame(index=genes))
+    cases.write(tmp_path, data, None, ["my batch"], 0)
+    inference.assign(str(tmp_path))
+    (tmp_path / "echo.R").write_text("""
+        prepare <- function(counts, cells, job) counts[, "3"]
+        run <- function(counts, cells, job) {
+          stopifnot(identical(job$params$text, "it's `q()`"), identical(job$params$both, c(1, 2.5)))
+          stopifnot(is.factor(cells[[job$covariates]]), all(job$shared == counts[, "3"]))
+          data.frame(gene = rownames(counts), pvalue = counts[, "3"] / 10)
+        }
+    """)
+    params = {"text": "it's `q()`", "both": [1, 2.5]}
+    record = run_adapter(tmp_path, str(tmp_path / "echo.R"), params=params)
+    assert (record["status"], record["message"]) == ("ok", "")
+    assert record["answer"]["gene"] == genes
+    np.testing.assert_allclose(record["answer"]["pvalue"], values[2] / 10)
+
+
+def test_without_r_a_method_is_not_installed(case, monkeypatch):
+    monkeypatch.setenv("PTDE_R_PYTHON", str(case / "absent"))
+    record = run_adapter(case, "nbgam")
+    assert (record["status"], record["message"]) == ("not_installed", "needs R, mgcv")
+
+
+def test_slingshot_recovers_a_trajectory():
+    need_r("slingshot")
+    data, _ = scenarios.simulate(n_cells=300, n_genes=2000, seed=0)
+    with slingshot.session() as infer:
+        time = infer(data.X, seed=0)
+    assert abs(stats.spearmanr(time, data.obs["pseudotime"]).statistic) > 0.9
