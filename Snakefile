@@ -17,7 +17,7 @@ include: "workflow/rules/report.smk"
 
 
 onstart:
-    HOLD = start_checks()
+    start_checks()
 
 
 rule all:

@@ -8,19 +8,23 @@ scenarios:
     replicates: {1000: 3, 5000: 1}
     pseudotime: inferred
   - name: true-time  # the paper's scenario without double dipping
-    n_cells: [10000]
+    n_cells: [10000, 100000]
   - name: all-null
     n_cells: [1000, 10000]
+    replicates: {1000: 3, 10000: 1}
     # Independent genes, which a KS test over genes assumes.
     settings: {de_fraction: 0, correlated: false}
   - name: weak
     n_cells: [1000, 10000]
+    replicates: {1000: 3, 10000: 1}
     settings: {fold_change: [1.2, 2]}
   - name: depth-drift
     n_cells: [1000, 10000]
+    replicates: {1000: 3, 10000: 1}
     settings: {depth_drift: 2}
   - name: batch
     n_cells: [1000, 10000]
+    replicates: {1000: 3, 10000: 1}
     settings: {batches: 4, batch_confounding: 0.7}
   - name: tied-time
     n_cells: [1000]

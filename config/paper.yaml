@@ -29,6 +29,7 @@ scenarios:
     n_cells: [1000, 5000, 10000, 50000, 100000]
     replicates: 3
     pseudotime: inferred
+  - {<<: *paper, name: true-time, pseudotime: given}
   - {<<: *paper, name: no-trajectory, settings: {trajectory: false}}
   - {<<: *paper, name: all-null, pseudotime: given, settings: {de_fraction: 0, correlated: false}}
   - {<<: *paper, name: weak, pseudotime: given, settings: {fold_change: [1.2, 2]}}

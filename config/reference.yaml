@@ -7,7 +7,7 @@ scenarios:
     replicates: {1000: 3, 5000: 1, 10000: 3, 50000: 1}
     pseudotime: inferred
   - name: true-time  # the paper's scenario without double dipping
-    n_cells: [10000]
+    n_cells: [10000, 100000]
   - name: all-null
     n_cells: [1000, 10000]
     replicates: {1000: 3, 10000: 1}
@@ -49,7 +49,7 @@ methods:
   - ptde
   - ptde-unadjusted
   - {name: spearman, replicates: 1, gene_sample: {50000: 200}}
-  - {name: pseudotimede-fast, replicates: 1}
+  - {name: pseudotimede-fast, replicates: 1, gene_sample: {true-time: 500}}
   - &gam
     name: pseudotimede-fix
     only: [paper, weak, depth-drift, pancreas]

@@ -185,7 +185,7 @@ def run_cost(resource):
 
 
 def start_checks():
-    """Refuse missing data and a second run in the same folder. Keep the result until the end.
+    """Refuse missing data and a second run in the same folder.
 
     Unlike Snakemake's own lock, this one goes with the process, so a killed run just resumes.
     """
@@ -193,9 +193,8 @@ def start_checks():
         if "path" in entry and not dataset_path(name).is_file():
             raise WorkflowError(f"Data set {name!r}: there is no file {dataset_path(name)}.")
     OUT.mkdir(parents=True, exist_ok=True)
-    lock = (OUT / ".lock").open("w")
+    lock = os.open(OUT / ".lock", os.O_WRONLY | os.O_CREAT, 0o666)  # open until the process ends
     try:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         raise WorkflowError(f"Another run is writing to {OUT}.") from None
-    return lock
