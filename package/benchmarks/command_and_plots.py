@@ -58,7 +58,7 @@ def time_command(folder: Path) -> None:
     medium.obs.to_csv(folder / "cells.csv")
     medium.to_df().astype(int).T.to_csv(folder / "medium.csv")
     test = ["-m", "ptde", "test", "--pseudotime", "time", "-j", 1, "-o", folder / "out.tsv"]
-    for name, arguments in {
+    runs: dict[str, list[object]] = {
         "ptde --help": ["-m", "ptde", "--help"],
         "import anndata, numba": ["-c", "import anndata, numba"],
         "ptde test, 1,000 cells, .h5ad": [*test, folder / "small.h5ad"],
@@ -68,7 +68,8 @@ def time_command(folder: Path) -> None:
             folder / "medium.csv",
             f"--cell-table={folder / 'cells.csv'}",
         ],
-    }.items():
+    }
+    for name, arguments in runs.items():
         print(f"{name:<40}{process_seconds(*arguments):6.2f} s", flush=True)
 
 

@@ -112,6 +112,11 @@ def test_row_numbers_are_not_taken_for_numbered_cells(tmp_path):
     assert list(join(tmp_path, text, cells, name_column="cell")["time"]) == [0.1, 0.2, 0.3]
 
 
+def test_accents_match_however_they_are_stored(tmp_path):
+    text = "cell,donor\nAAC-1,Zo\u00e9\n007,Zoe\u0301\nNA,Ann\n1e5,Ann\n"
+    assert list(join(tmp_path, text, keys=["donor"])["donor"].cat.codes) == [1, 1, 0, 0]
+
+
 def test_labels_are_not_merged_as_numbers(tmp_path):
     text = "cell,plate,run\nAAC-1,1_2,1.1\n007,12,1.10\nNA,1_2,NA\n1e5,2_1,1.1\n"
     joined = join(tmp_path, text, keys=["plate", "run"], labels=["run"])

@@ -142,7 +142,7 @@ class CellTable:
 
     def _values(self, key: str, rows: np.ndarray, as_labels: bool) -> np.ndarray | pd.Categorical:
         column = self._text[self._value_columns[key]]
-        texts = [column[row] for row in rows.tolist()]
+        texts = [normalize("NFC", column[row]) for row in rows.tolist()]
         present = {text for text in set(texts) if not is_missing(text)}
         # A column of numbers with a few stray words is a mistake, not a set of categories.
         if as_labels or 2 * sum(map(is_number, present)) < len(present):

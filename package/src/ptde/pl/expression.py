@@ -126,7 +126,7 @@ def heatmap(
     names = view.dataset.genes[scaled.columns[rows]].astype(str)
     ax.set_yticks(rows, names, fontsize="small", **PLAIN)
     view.label_time(ax)
-    bar = ax.figure.colorbar(image, ax=ax, ticks=[0, 1], shrink=min(1, 15 / n_rows + 0.1))
+    bar = ax.figure.colorbar(image, ax=ax, ticks=[0, 1], shrink=min(1, 15 / n_rows + 0.2))
     bar.set_ticklabels(["lowest", "highest"])
     bar.set_label("Each gene's trend", labelpad=-25)
     return ax

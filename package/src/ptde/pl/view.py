@@ -35,7 +35,9 @@ class View:
     def label_time(self, ax: Axes) -> None:
         ax.set_xlabel(self.axis_label, **PLAIN)
         if self.time_points and len(self.time_points) <= _MAX_TIME_LABELS:
-            ax.set_xticks(list(self.time_points), list(self.time_points.values()), **PLAIN)
+            labels = list(self.time_points.values())
+            slant = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 20 else {}
+            ax.set_xticks(list(self.time_points), labels, **slant, **PLAIN)
 
     def has_every_gene(self, names: pd.Index) -> bool:
         """Then rows match genes by position, which tells repeated names apart."""
