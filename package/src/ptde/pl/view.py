@@ -36,7 +36,8 @@ class View:
         ax.set_xlabel(self.axis_label, **PLAIN)
         if self.time_points and len(self.time_points) <= _MAX_TIME_LABELS:
             labels = list(self.time_points.values())
-            slant = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 20 else {}
+            crowded = len("".join(labels)) > 20
+            slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if crowded else {}
             ax.set_xticks(list(self.time_points), labels, **slant, **PLAIN)
 
     def has_every_gene(self, names: pd.Index) -> bool:
