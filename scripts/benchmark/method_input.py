@@ -23,9 +23,8 @@ def read(
         counts = anndata.io.sparse_dataset(file["X"])[cells]
         obs = anndata.io.read_elem(file["obs"])[case["covariates"]].copy()
         var = anndata.io.read_elem(file["var"])[[]]
-    times = pd.read_csv(
-        folder / "pseudotime.tsv", sep="\t", usecols=["pseudotime"], float_precision="round_trip"
-    )
+    # As text first: pandas 2's own parser can miss the last digit, which could make or break a tie.
+    times = pd.read_csv(folder / "pseudotime.tsv", sep="\t", usecols=["pseudotime"], dtype=object)
     obs.insert(0, "pseudotime", times["pseudotime"].to_numpy(float))
     data = anndata.AnnData(counts, obs=obs.iloc[cells].copy(), var=var)
     if not n_subsamples:

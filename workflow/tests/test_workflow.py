@@ -116,7 +116,7 @@ def test_failed_and_newly_installed_methods_run_again(project):
 
 def test_a_killed_run_resumes_and_a_second_run_is_refused(project):
     stall = f"""
-        if not os.path.exists("pid"):
+        if not os.path.lexists("pid"):
             os.symlink(str(os.getpid()), "pid")
             time.sleep(600)
         {UNIFORM}
