@@ -5,7 +5,7 @@ from typing import Any
 
 from benchmark.plan import Run
 
-ATTEMPTS = 3
+ATTEMPTS = 3  # the SLURM profile's retries, and the first try
 _BASE_MB = 2000  # interpreters and libraries
 _BASE_SECONDS = 600  # queueing on a shared file system, imports and a first compilation
 _STORED_BYTES_PER_VALUE = {"Python": 8, "R": 50}  # every run loads and prepares all genes

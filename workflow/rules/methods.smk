@@ -14,7 +14,6 @@ rule run_method:
     resources:
         mem_mb=run_cost("mem_mb"),
         runtime=run_cost("runtime"),
-    retries: costs.ATTEMPTS - 1
     log:
         OUT / "logs/runs/{method}/{scenario}/{size}-{replicate}/shard-{shard}-of-{n}.log",
     conda:

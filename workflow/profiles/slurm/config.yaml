@@ -8,7 +8,9 @@ default-resources:
   # For the jobs that do not derive their own from the method and the data's size.
   mem_mb: 4000 * attempt
   runtime: 60
-retries: 2  # each with more memory and time
+# Each retry gets more memory and time, and the third attempt the config's limits. This is set here
+# and not on the rule, which would retry inside the allocation that was too small.
+retries: 2
 latency-wait: 60
 keep-going: true
 rerun-incomplete: true

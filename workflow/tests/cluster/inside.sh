@@ -40,7 +40,7 @@ CONF
 mungekey --create --keyfile "$scratch/munge.key"
 munged --force --key-file "$scratch/munge.key" --socket "$scratch/munge.socket" \
   --pid-file "$scratch/munge.pid" --log-file "$scratch/munge.log" --seed-file "$scratch/munge.seed"
-trap '[ $? = 0 ] || tail -n 20 "$scratch"/*.log' EXIT
+trap '[ $? = 0 ] || tail -n 20 "$scratch"/slurm*.log' EXIT
 slurmctld
 slurmd
 timeout 60 bash -c 'until sinfo --noheader --format %t | grep -qx idle; do sleep 1; done'
