@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ptde.core.depth import Timeline
-from ptde.core.design import Design, stratified_design
+from ptde.core.design import Design, plain_design, stratified_design
 from ptde.core.jit import Floats, Ints
 from ptde.core.strata import Ranked, conditional_ranks, cut_strata, uniforms
 from ptde.covariates import Covariate
@@ -49,7 +49,10 @@ class Adjustment:
         self.continuous.insert(0, self.continuous.pop())  # as when the user gives it
 
     def design(self) -> Design:
-        return stratified_design(self.cells, self.times, self.time.ranks, *self._stratify())
+        strata, ranks = self._stratify()
+        if not strata.any():
+            return plain_design(self.cells, self.times)
+        return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks)
 
     def _stratify(self) -> tuple[Ints, Floats]:
         strata = cut_strata(self.groups, self.continuous)

@@ -81,6 +81,8 @@ def analyse(
     used = np.flatnonzero(is_used)
     others = find_covariates(dataset, covariates, used)
     is_automatic = isinstance(depth, str) and depth == "auto"
+    if isinstance(depth, str) and depth == "none":
+        depth = None  # as the command spells it
     given, depth_name = others, "none"
     if depth is not None and not is_automatic:
         depth_name = f"obs: {depth}" if isinstance(depth, str) else "vector"

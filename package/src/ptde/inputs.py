@@ -128,11 +128,22 @@ def cell_values(dataset: Dataset, given: Any, what: str) -> pd.Series:
 
 def _is_in_order(labels: pd.Index, names: pd.Index) -> bool:
     """Whether values are to be matched by position: one side has no names, or both the same."""
-    unnamed = isinstance(names, pd.RangeIndex) and labels.dtype.kind not in "iu"
-    unlabelled = isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))
-    if unlabelled and names.dtype.kind in "iu" and names.isin(labels).all():
-        unlabelled = False  # both sides are numbered, as columns of one table are after a shuffle
-    return labels.equals(names) or unnamed or unlabelled
+    if labels.equals(names):
+        return True
+    if isinstance(names, pd.RangeIndex) and labels.dtype.kind not in "iu":
+        return True
+    if not (isinstance(labels, pd.RangeIndex) and labels.equals(pd.RangeIndex(len(labels)))):
+        return False
+    # pandas numbers an unlabelled Series, and that may or may not mean cells named by number.
+    numbers = pd.to_numeric(names[:100].astype(str), errors="coerce")
+    if not np.isnan(numbers).any() and len(labels) == len(names):
+        as_text = labels.astype(str)
+        if as_text.isin(names.astype(str)).all() and not as_text.equals(names.astype(str)):
+            raise InputError(
+                "A Series is numbered from 0, and the matrix has those numbers as names in another "
+                "order. Pass `.to_numpy()` to match by position, or `.rename(index=str)` by name."
+            )
+    return True
 
 
 def _align(values: pd.Series, cells: pd.Index, what: str) -> pd.Series:

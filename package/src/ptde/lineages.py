@@ -1,7 +1,9 @@
 """Resolve one or several pseudotimes, with optional weights, into lineages of cells."""
 
 import logging
+import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ def find_lineages(
     times, several = named_columns(dataset, pseudotime, "pseudotime")
     if weights is None:
         pairs = [(name, time, None) for name, time in times]
+    elif not (isinstance(min_weight, Real) and 0 < float(min_weight) < math.inf):
+        raise InputError(f"`min_weight` must be a positive number, not {min_weight!r}.")
     else:
         shares, several_shares = named_columns(dataset, weights, "weights")
         several = several or several_shares

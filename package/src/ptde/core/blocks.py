@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, Longs, at, kernel
+from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.core.machine import prefetch
 from ptde.core.ranks import rank_whole_numbers
-from ptde.core.slab import Decoding, Slab, index_at, read
+from ptde.core.slab import Decoding, Slab, has_plain_rows, index_at, read
 
 _LOOK_AHEAD = 8  # rows; they are visited out of order, so the processor cannot guess them
 
@@ -15,28 +15,31 @@ _LOOK_AHEAD = 8  # rows; they are visited out of order, so the processor cannot 
 class Block(NamedTuple):
     starts: Longs  # of each gene; -1 for one that is not wanted
     ends: Longs
-    entries: Longs  # the position in the upper half and, for counts, the count in the lower
+    entries: Longs  # the position in the upper half, and the value as a float32 in the lower
     values: Floats  # empty for counts
 
 
 @kernel
 def find_cuts(slab: Slab, genes: Longs, cuts: Ints) -> None:
     """cuts[b, cell]: how many of the cell's entries come before genes[b]."""
+    shares = genes / slab.line_length
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
+        ahead = min(line + 4, len(slab.offsets) - 2)
+        ahead_start, ahead_length = (
+            slab.offsets[ahead],
+            slab.offsets[ahead + 1] - slab.offsets[ahead],
+        )
         for b in range(len(genes)):
-            # Genes are spread alike in all cells, so the last cell's cut is a close guess.
-            share = (
-                cuts[b, slab.first_line + line - 1] / max(start - slab.offsets[line - 1], 1)
-                if line
-                else 0.0
-            )
-            entry = start + int(share * (stop - start))
+            # Genes are spread alike in all cells, so a running mean is a close guess.
+            prefetch(slab.indices, (ahead_start + int(shares[b] * ahead_length)) * slab.index_size)
+            entry = start + int(shares[b] * (stop - start))
             while entry < stop and index_at(slab, line, entry) < genes[b]:
                 entry += 1
             while entry > start and index_at(slab, line, entry - 1) >= genes[b]:
                 entry -= 1
             cuts[b, slab.first_line + line] = entry - start
+            shares[b] += 0.25 * ((entry - start) / max(stop - start, 1) - shares[b])
 
 
 @kernel
@@ -51,7 +54,7 @@ def gather_rows(
 ) -> None:
     """From a slab of all cells, in which the block is each row's entries from left to right."""
     indices, values = np.empty(len(block.ends), np.int32), np.empty(len(block.ends))
-    ends, entries, last = block.ends, block.entries, len(cells) - 1
+    last = len(cells) - 1
     for position in range(len(cells)):
         cell = cells[at(min(position + 2 * _LOOK_AHEAD, last))]
         prefetch(slab.offsets, cell * 8)
@@ -64,19 +67,39 @@ def gather_rows(
             prefetch(slab.values, entry * slab.value_size)
 
         cell = np.int64(cells[position])
-        row = slab.offsets[at(cell)]
-        count = read(
-            slab, decoding, cell, row + left[at(cell)], row + right[at(cell)], indices, values
+        start, stop = (
+            slab.offsets[at(cell)] + left[at(cell)],
+            slab.offsets[at(cell)] + right[at(cell)],
         )
-        for k in range(count):
-            gene = at(indices[k] - first_gene)
-            end = ends[gene]
-            if end >= 0:
-                ends[gene] = end + 1
-                if len(block.values):
-                    entries[at(end)], block.values[at(end)] = position << 32, values[k]
-                else:
-                    entries[at(end)] = position << 32 | np.int64(values[k])
+        if has_plain_rows(slab, decoding):
+            _scatter(
+                slab.plain_indices[start:stop],
+                slab.plain_values[start:stop],
+                position,
+                first_gene,
+                block,
+            )
+        else:
+            count = read(slab, decoding, cell, start, stop, indices, values)
+            _scatter(indices[:count], values, position, first_gene, block)
+
+
+@inner
+def _scatter(genes: Ints, values: np.ndarray, position: int, first_gene: int, block: Block) -> None:
+    for k in range(len(genes)):
+        gene = at(genes[k] - first_gene)
+        end = block.ends[gene]
+        if end >= 0:
+            block.ends[gene] = end + 1
+            prefetch(block.entries, end * 8 + 128)
+            _put(block, end, position, values[k])
+
+
+@inner
+def _put(block: Block, place: int, position: int, value: float) -> None:
+    block.entries[at(place)] = np.int64(position) << 32 | np.float32(value).view(np.uint32)
+    if len(block.values):
+        block.values[at(place)] = value
 
 
 @kernel
@@ -98,9 +121,5 @@ def gather_columns(slab: Slab, decoding: Decoding, position_of_cell: Ints, block
             kept += position >= 0
         rank_whole_numbers(positions[:kept], slab.line_length, ranks)
         for k in range(kept):
-            place = at(start + ranks[k])
-            if len(block.values):
-                block.entries[place], block.values[place] = np.int64(positions[k]) << 32, values[k]
-            else:
-                block.entries[place] = np.int64(positions[k]) << 32 | np.int64(values[k])
+            _put(block, start + ranks[k], positions[k], values[k])
         block.ends[line] = start + kept

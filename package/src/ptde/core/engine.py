@@ -15,8 +15,8 @@ from ptde.core.slab import AS_COUNTS, Decoding
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 
-_BUFFER_BYTES = 100 * 10**6  # for all threads' blocks, beyond an eighth of the matrix
-_ENTRIES_PER_ROW = 64  # in a block; visiting a row costs as much as about ten entries
+_BUFFER_BYTES = 120 * 10**6  # for all threads' blocks, beyond a fifth of the matrix
+_ENTRIES_PER_ROW = 160  # in a block; visiting a row costs as much as dozens of entries
 _SMALL_BLOCK, _LARGE_BLOCK = 2**19, 2**24
 
 
@@ -100,7 +100,7 @@ def _plan_blocks(
 ) -> list[tuple[int, int]]:
     """Ranges of genes that start and end with a wanted one."""
     bytes_per_entry = 8 if is_counts else 28
-    affordable = (_BUFFER_BYTES + matrix.bytes_in_memory // 8) // (n_threads * bytes_per_entry)
+    affordable = (_BUFFER_BYTES + matrix.bytes_in_memory // 5) // (n_threads * bytes_per_entry)
     if matrix.lines_are_cells:
         # Small blocks stay in the cache; large ones spread the cost of visiting each row.
         size = min(

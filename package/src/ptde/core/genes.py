@@ -5,9 +5,9 @@ import numpy as np
 from ptde.core.blocks import Block
 from ptde.core.design import Design
 from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine
-from ptde.core.null import GENE_BANDS, log_pvalue, within_strata
+from ptde.core.null import gene_margin, log_pvalue, within_strata
 from ptde.core.ranks import rank_whole_numbers
-from ptde.core.spectrum import Margin, band_covariance, margin
+from ptde.core.spectrum import Margin, band_covariance
 from ptde.core.statistic import concordant_sets, to_tau_star
 from ptde.core.ties import break_ties, tie_excess
 from ptde.core.trend import fit_trend, log2_fold_change, peak_time, shape_of
@@ -46,7 +46,8 @@ def measure_genes(
         zero, highest = 0, 0
         for k in range(len(positions)):
             entry = block.entries[at(start + k)]
-            positions[k], levels[k], values[k] = entry >> 32, np.int32(entry), np.int32(entry)
+            value = np.uint32(entry).view(np.float32)
+            positions[k], levels[k], values[k] = entry >> 32, np.int32(value), value
         if len(block.values):
             levels, values, zero = (
                 all_levels[start:end],
@@ -76,8 +77,15 @@ def measure_genes(
 @routine
 def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
     counts = np.zeros(highest + 1, np.int32)
-    for k in range(len(levels)):
-        counts[at(levels[k])] += 1
+    if highest < 12:  # a vector pass for each level beats one counter's chain of updates
+        for level in range(highest + 1):
+            count = np.int32(0)
+            for k in range(len(levels) if level != zero else 0):
+                count = np.int32(count + np.int32(levels[k] == np.int32(level)))
+            counts[level] = count
+    else:
+        for k in range(len(levels)):
+            counts[at(levels[k])] += 1
     counts[zero] = n - len(levels)
     lower, running = np.zeros(highest + 2), 0
     for v in range(len(counts)):
@@ -91,22 +99,26 @@ def _tabulate(
     positions: Ints, levels: Ints, values: Floats, zero: int, gene: Margin, design: Design
 ) -> tuple[Floats, Floats, Floats]:
     """The gene's sum in each time bin and each stratum, and its bands x strata table."""
-    n_bins, n_strata = design.grid.cells.shape
-    # Neighbours add to different copies, so that none waits for the last one's sum.
-    copies, bin_sums, stratum_sums = np.zeros((n_bins, 4)), np.empty(n_bins), np.zeros(n_strata)
+    grid = design.grid
+    n_bins, n_strata = grid.cells.shape
+    bin_sums, stratum_sums = np.zeros(n_bins), np.zeros(n_strata)
     table = np.zeros((len(gene.band_sizes), n_strata))
-    for k in range(len(positions)):
-        copies[design.grid.bin_of_position[at(positions[k])], k & 3] += values[k]
-    for b in range(n_bins):
-        bin_sums[b] = copies[b, 0] + copies[b, 1] + copies[b, 2] + copies[b, 3]
-    if n_strata == 1:
-        stratum_sums[0] = bin_sums.sum()
+    if n_strata == 1:  # positions follow time, so each bin is one run of the gene's cells
+        total, running = 0.0, np.full(n_bins, np.nan)
+        for k in range(len(positions)):
+            total += values[k]
+            running[grid.bin_of_position[at(positions[k])]] = total
+        for b in range(n_bins):
+            if not np.isnan(running[b]):
+                bin_sums[b], stratum_sums[0] = running[b] - stratum_sums[0], running[b]
         return bin_sums, stratum_sums, table
     for k in range(len(positions)):
-        stratum = at(design.strata[at(positions[k])])
-        stratum_sums[stratum] += values[k]
+        position, value = at(positions[k]), values[k]
+        stratum = at(design.strata[position])
+        bin_sums[grid.bin_of_position[position]] += value
+        stratum_sums[stratum] += value
         table[at(gene.band_of_level[at(levels[k])]), stratum] += 1.0
-    zeros = design.grid.stratum_sizes.copy()
+    zeros = grid.stratum_sizes.copy()
     for band in range(len(table)):
         for s in range(n_strata):
             zeros[s] -= table[band, s]
@@ -128,7 +140,7 @@ def _measure(
     trend: Floats,
 ) -> None:
     n, detected = lower[-1], len(positions)
-    gene = margin(lower, np.int64(GENE_BANDS))
+    gene = gene_margin(lower)
     bin_sums, stratum_sums, table = _tabulate(positions, levels, values, zero, gene, design)
     fit_trend(bin_sums, stratum_sums, design.grid, lower[zero] > 0, trend)
     result[N_DETECTED] = detected

@@ -53,7 +53,8 @@ def routine(function: Function) -> Function:
 
 
 def shared(function: Function) -> Function:
-    """Compile a function that hot loops call. It counts no references, so it cannot allocate."""
+    """Compile a function that hot loops call. It counts no references, so it can neither allocate
+    nor return an array."""
     return cast(Function, numba.njit(_nrt=False, **_INTERNAL)(function))
 
 

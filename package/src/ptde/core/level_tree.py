@@ -2,13 +2,12 @@
 
 A tree with 16 children to a node, stored tier after tier. An entry holds the total of its
 earlier siblings, so a query reads one entry a tier and an update is one vector addition a tier.
-Most genes have at most 16 levels, and so one tier.
 """
 
 import numpy as np
 
 from ptde.core.jit import Floats, Ints, at, inner, routine
-from ptde.core.machine import LANE_BITS, LANES, add_after
+from ptde.core.machine import LANE_BITS, LANES, add_after, load_lanes, store_lanes
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
 
@@ -20,21 +19,18 @@ def _tier_size(highest: int) -> int:
 
 @routine
 def new_tree(n_levels: int) -> Tree:
-    size, highest = 0, n_levels
+    size, highest = LANES, n_levels
     while highest:
         size += _tier_size(highest)
         highest >>= LANE_BITS
-    return (
-        _aligned(np.zeros(size + LANES, np.int32)),
-        _aligned(np.zeros(size + LANES)),
-        n_levels - 1,
-    )
+    counts, sums = np.zeros(size, np.int32), np.zeros(size)
+    return counts[_to_cache_line(counts) :], sums[_to_cache_line(sums) :], n_levels - 1
 
 
-@routine
-def _aligned(array: np.ndarray) -> np.ndarray:
+@inner
+def _to_cache_line(array: np.ndarray) -> int:
     # A vector that straddles two cache lines is slow to read back.
-    return array[(-np.int64(array.ctypes.data) & 63) // array.itemsize :]
+    return (-np.int64(array.ctypes.data) & 63) // array.itemsize
 
 
 @inner
@@ -56,8 +52,9 @@ def insert(tree: Tree, level: int, count: int, value: float) -> None:
     counts, sums, highest = tree
     start = 0
     while True:
-        add_after(counts, start + level, count)
-        add_after(sums, start + level, value)
+        node, lane = start + (level & -LANES), level & (LANES - 1)
+        store_lanes(counts, node, add_after(load_lanes(counts, node), lane, count))
+        store_lanes(sums, node, add_after(load_lanes(sums, node), lane, value))
         if highest < LANES:
             break
         start += _tier_size(highest)

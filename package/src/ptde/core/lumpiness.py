@@ -67,5 +67,7 @@ def normal_scores(score: float, x: Lumps, y: Lumps, n: float) -> tuple[float, fl
     score = max(score - 0.5 * step * math.exp(-10.0 * blur), 0.0)
     skewness = x.skewness * y.skewness / math.sqrt(n)
     kurtosis = (x.excess_kurtosis * y.excess_kurtosis - 6.0) / n
-    jump = math.sqrt(max(skewness * skewness, kurtosis))
+    # Kurtosis beyond what the skew explains means lumps at both ends. Each is then a count of its
+    # own, with larger steps than their difference shows.
+    jump = math.sqrt(skewness * skewness + 2.5 * max(kurtosis - skewness * skewness, 0.0))
     return _normal_score(score, skewness, jump), _normal_score(score, -skewness, jump)

@@ -1,11 +1,11 @@
-"""Three machine operations that numba has no spelling for. LLVM lowers them for any processor."""
+"""Machine operations that numba has no spelling for. LLVM lowers them for any processor."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 LANE_BITS = 4
 LANES = 1 << LANE_BITS
@@ -46,27 +46,60 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
     return types.void(array, byte), generate
 
 
+class _Lanes(types.Type):
+    """LANES numbers as one value, which can stay in registers from step to step of a loop."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        element = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, LANES))
+
+
+def _lanes_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    element = context.get_data_type(signature.args[0].dtype)
+    address = _address(context, builder, signature, args, element)
+    return builder.bitcast(address, ir.VectorType(element, LANES).as_pointer())
+
+
 @intrinsic
-def add_after(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Add `value` to the entries that follow `index` within its run of LANES, with no branch."""
+def load_lanes(_: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + LANES]`"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_lanes_address(context, builder, signature, args), align=4)
+
+    return _Lanes(array.dtype)(array, start), generate
+
+
+@intrinsic
+def store_lanes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array[start : start + LANES] = lanes`"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        element = context.get_data_type(array.dtype)
-        vector, lanes = ir.VectorType(element, LANES), ir.VectorType(_INT32, LANES)
+        builder.store(args[2], _lanes_address(context, builder, signature, args), align=4)
+
+    return types.void(array, start, lanes), generate
+
+
+@intrinsic
+def add_after(_: Any, lanes: Any, lane: Any, value: Any) -> Any:
+    """The lanes, with `value` added to those after `lane`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, numbers = args[0].type, ir.VectorType(_INT32, LANES)
 
         def broadcast(scalar: Any, kind: Any) -> Any:
             first = builder.insert_element(kind(None), scalar, _INT32(0))
-            return builder.shuffle_vector(first, kind(None), lanes(None))
+            return builder.shuffle_vector(first, kind(None), numbers(None))
 
-        start = builder.and_(args[1], args[1].type(-LANES))
-        lane = builder.trunc(builder.sub(args[1], start), _INT32)
-        follows = builder.icmp_signed(">", lanes(list(range(LANES))), broadcast(lane, lanes))
-        addend = broadcast(context.cast(builder, args[2], value, array.dtype), vector)
-        run = builder.bitcast(
-            _address(context, builder, signature, (args[0], start), element), vector.as_pointer()
-        )
-        add = builder.fadd if isinstance(array.dtype, types.Float) else builder.add
-        total = add(builder.load(run, align=4), builder.select(follows, addend, vector(None)))
-        builder.store(total, run, align=4)
+        follows = builder.icmp_signed(">", numbers(list(range(LANES))), broadcast(args[1], numbers))
+        add = builder.fadd if isinstance(lanes.dtype, types.Float) else builder.add
+        return builder.select(follows, add(args[0], broadcast(args[2], vector)), args[0])
 
-    return types.void(array, types.int64, value), generate
+    return lanes(lanes, types.int32, lanes.dtype), generate

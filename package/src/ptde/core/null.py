@@ -10,8 +10,10 @@ from ptde.core.lumpiness import Lumps, lumps, normal_scores
 from ptde.core.spectrum import Margin, band_covariance, eigenvalues, margin
 from ptde.core.tail import log_tail
 
-GENE_BANDS = 16  # the leading eigenvalue is then within 0.4% of the unpooled one
-TIME_BANDS = 96
+_FEWEST_BANDS, _MOST_BANDS = 16, 96  # the leading eigenvalue is then off by 0.3% and 0.01%
+# Among few cells, more of the variance is skewed than pairs of cells explain. Widening the
+# weights by this over n is what permutations of 20 to 160 cells fit.
+_FEW_CELLS_WIDENING = 0.4
 _SMALL_WEIGHT = 0.008  # relative to the largest; smaller ones act as one normal term
 
 
@@ -27,10 +29,16 @@ class TimeLaw(NamedTuple):
 
 @kernel
 def time_law(lower: Floats) -> TimeLaw:
-    time = margin(lower, np.int64(TIME_BANDS))
+    time = margin(lower, np.int64(_MOST_BANDS))
     spectrum, _ = eigenvalues(time, band_covariance(time.band_sizes))
     is_tied = len(lower) <= lower[-1]
     return TimeLaw(spectrum, time.components, lumps(time.band_sizes), time.separable, is_tied)
+
+
+@routine
+def gene_margin(lower: Floats) -> Margin:
+    """With as many bands as the sweep's time can hide: their cost is cubic."""
+    return margin(lower, min(max(int(len(lower) ** (1 / 3)), _FEWEST_BANDS), _MOST_BANDS))
 
 
 @routine
@@ -61,13 +69,15 @@ def within_strata(gene: Margin, table: Floats, sizes: Floats) -> tuple[Floats, f
 def log_pvalue(value: float, time: TimeLaw, gene: Margin, covariance: Floats) -> float:
     """log P(n t* - its mean >= value)."""
     spectrum, banded = eigenvalues(gene, covariance)
+    n = gene.band_sizes.sum()
+    scale = 4.0 * (1.0 + _FEW_CELLS_WIDENING / n)
     weights = np.empty(len(time.eigenvalues) * len(spectrum))
-    top = 4.0 * time.eigenvalues[-1] * spectrum[-1]
+    top = scale * time.eigenvalues[-1] * spectrum[-1]
     count, kept_variance, trace, squares = 0, 0.0, 0.0, 0.0
     for k in range(len(spectrum) - 1, -1, -1):
         squares += spectrum[k] ** 2
         for j in range(len(time.eigenvalues) - 1, -1, -1):
-            weight = 4.0 * time.eigenvalues[j] * spectrum[k]
+            weight = scale * time.eigenvalues[j] * spectrum[k]
             if weight < _SMALL_WEIGHT * top:
                 break
             weights[count] = weight
@@ -80,7 +90,7 @@ def log_pvalue(value: float, time: TimeLaw, gene: Margin, covariance: Floats) ->
         return log_tail(weights, rest, value)
 
     score = math.sqrt((value + trace) / top)
-    above, below = normal_scores(score, time.lumps, lumps(gene.band_sizes), gene.band_sizes.sum())
+    above, below = normal_scores(score, time.lumps, lumps(gene.band_sizes), n)
     likelier = log_tail(weights, rest, top * min(above, below) ** 2 - trace)
     if above == below:
         return likelier

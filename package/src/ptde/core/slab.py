@@ -25,6 +25,10 @@ class Slab(NamedTuple):
     values: np.ndarray
     value_size: int
     value_type: int
+    # The same arrays where they are int32 and float32, as most are; else empty. Kernels take
+    # rows straight from these, which spares the copy that `read` makes.
+    plain_indices: Ints
+    plain_values: np.ndarray
 
     def lines(self, first: int, last: int) -> "Slab":
         return self._replace(
@@ -56,6 +60,7 @@ def make_slab(lines: Any, lines_are_cells: bool, first_line: int = 0) -> Slab:
         length, values, indices = lines.shape[lines.format == "csr"], lines.data, lines.indices
         offsets, index_size = lines.indptr.astype(np.int64), indices.itemsize
     values = values.astype(readable_type(values.dtype), copy=False)
+    is_plain = lines_are_cells and index_size == 4 and values.dtype == np.float32
     return Slab(
         lines_are_cells,
         int(first_line),
@@ -66,6 +71,8 @@ def make_slab(lines: Any, lines_are_cells: bool, first_line: int = 0) -> Slab:
         _bytes(values),
         values.itemsize,
         VALUE_TYPES.index(values.dtype),
+        _bytes(indices)[: None if is_plain else 0].view(np.int32),
+        _bytes(values)[: None if is_plain else 0].view(np.float32),
     )
 
 
@@ -81,6 +88,11 @@ def readable_type(dtype: np.dtype) -> np.dtype:
 def _copy(source: np.ndarray, start: int, count: int, dtype: Any, out: np.ndarray) -> None:
     for k in range(count):
         out[k] = load_as(source, start + k, dtype)
+
+
+@inner
+def has_plain_rows(slab: Slab, decoding: Decoding) -> bool:
+    return len(slab.plain_values) > 0 and decoding.mode == AS_STORED and not decoding.drop_zeros
 
 
 @inner

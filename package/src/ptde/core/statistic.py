@@ -9,6 +9,10 @@ import numpy as np
 
 from ptde.core.jit import Floats, Ints, at, inner, routine
 from ptde.core.level_tree import below, insert, new_tree
+from ptde.core.machine import LANES, add_after, load_lanes, store_lanes
+
+_STRETCH = 256
+_RARE = LANES - 1  # the first level that registers do not hold
 
 
 @inner
@@ -60,40 +64,52 @@ def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> 
         lower[zero + 1] - lower[zero],
         n - lower[zero + 1],
     )
-    tree, seen = new_tree(n_levels), np.zeros(n_levels, np.int32)
-    # The tree's steps depend on each other and the polynomial's do not. Taking them apart, a
+    # Counts and position sums of the earlier cells below each level. The low levels, which hold
+    # most cells, stay in registers and are copied out to be read. A tree holds the rest.
+    low_counts, low_sums, _ = new_tree(1)
+    counts, sums = load_lanes(low_counts, 0), load_lanes(low_sums, 0)
+    tree, seen = new_tree(max(n_levels - _RARE, 1)), np.zeros(n_levels, np.int32)
+    # These steps depend on each other and the polynomial's do not. Taking them apart, a
     # cache-sized stretch at a time, lets the polynomial vectorise.
-    stretch = 256
-    n_lower, n_same = np.empty(stretch, np.int32), np.empty(stretch, np.int32)
-    lower_positions, under, upto = np.empty(stretch), np.empty(stretch), np.empty(stretch)
+    n_lower, n_upto = np.empty((2, _STRETCH), np.int32)
+    lower_positions, bounds = np.empty(_STRETCH), np.empty((_STRETCH, 2))
     total, position_sum = 0.0, 0.0
-    for first in range(0, len(positions), stretch):
-        length = min(stretch, len(positions) - first)
+    for first in range(0, len(positions), _STRETCH):
+        length = min(_STRETCH, len(positions) - first)
         for i in range(length):
-            level, position = levels[at(first + i)], positions[at(first + i)]
-            n_lower[i], total_below = below(tree, level)
-            n_same[i] = seen[at(level)]
-            seen[at(level)] += 1
-            insert(tree, level, 1, float(position))
+            level, position = levels[at(first + i)], float(positions[at(first + i)])
+            bounds[i, 0], bounds[i, 1] = lower[at(level)], lower[at(level) + at(1)]
+            store_lanes(low_counts, 0, counts)
+            store_lanes(low_sums, 0, sums)
+            if level < _RARE:
+                n_lower[i], n_upto[i] = low_counts[at(level)], low_counts[at(level) + at(1)]
+                total_below = low_sums[at(level)]
+                counts, sums = add_after(counts, level, 1), add_after(sums, level, position)
+            else:
+                count_below, total_below = below(tree, level - _RARE)
+                total_below += low_sums[_RARE]
+                n_lower[i] = count_below + low_counts[_RARE]
+                n_upto[i] = n_lower[i] + seen[at(level)]
+                seen[at(level)] += 1
+                insert(tree, level - _RARE, 1, position)
             lower_positions[i] = total_below - (position_sum if level > zero else 0.0)
             position_sum += position
-            under[i], upto[i] = lower[at(level)], lower[at(level + 1)]
         for i in range(length):
             p = float(positions[at(first + i)])
             zeros_before = p - (first + i)
             is_positive = 1.0 if levels[at(first + i)] > zero else 0.0
-            b, same = n_lower[i] + is_positive * zeros_before, float(n_same[i])
-            count, over = upto[i] - under[i], n - upto[i]
+            b, same = n_lower[i] + is_positive * zeros_before, float(n_upto[i] - n_lower[i])
+            under, count, over = bounds[i, 0], bounds[i, 1] - bounds[i, 0], n - bounds[i, 1]
             later_same = count - 1.0 - same
             # Triples of a lower cell, then a higher one, then this one.
             between = (
                 b * (p - 1.0 - later_same) - lower_positions[i] - is_positive * pairs(p) - pairs(b)
             )
-            level_term_step = (same - later_same) * (over + 0.5 * count - 1.0) - under[i] * (
+            level_term_step = (same - later_same) * (over + 0.5 * count - 1.0) - under * (
                 over + later_same
             )
             total += (
-                _as_upper_cell(b, under[i], p, n)
+                _as_upper_cell(b, under, p, n)
                 + level_term_step * (over - (p - b - same))
                 - (over + 0.5 * (count - 1.0)) * (count * b + 2.0 * between)
                 + (n - 1.0 - p) * pairs(over)

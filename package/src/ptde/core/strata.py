@@ -10,6 +10,7 @@ from ptde.core.design import mid_ranks, run_lengths
 from ptde.core.jit import Floats, Ints, Longs, at, kernel
 
 _SMALLEST_STRATUM = 20  # a stratum of m cells gives up 1 / m of their information
+_TINIEST_STRATUM = 5  # so that even a few dozen cells are cut into several
 
 
 def hash_names(names: pd.Index) -> np.ndarray:
@@ -57,7 +58,7 @@ def cut_strata(groups: Ints, continuous: Sequence[Ranked]) -> Ints:
     With the root of n pieces, what a covariate still varies within one fades as n grows.
     """
     n, strata = len(groups), groups
-    smallest = max(_SMALLEST_STRATUM, math.sqrt(n) / 4)
+    smallest = max(min(_SMALLEST_STRATUM, n / 5), _TINIEST_STRATUM, math.sqrt(n) / 4)
     for done, covariate in enumerate(continuous):
         sizes = np.bincount(strata)
         pieces = (sizes / smallest) ** (1 / (len(continuous) - done))

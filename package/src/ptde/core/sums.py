@@ -4,11 +4,13 @@ Weights are rounded to multiples of a power of two. Sums of counts are then exac
 for any layout, order of cells or number of threads.
 """
 
+import itertools
+
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, at, kernel
+from ptde.core.jit import Floats, Ints, at, inner, kernel
 from ptde.core.matrix import Matrix
-from ptde.core.slab import Decoding, Slab, read
+from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
 
 
@@ -24,7 +26,7 @@ class Sums:
         self, matrix: Matrix, decoding: Decoding, cells: np.ndarray, workers: Workers
     ) -> None:
         self._matrix, self._decoding, self._cells, self._workers = matrix, decoding, cells, workers
-        self.n_cells = len(cells)
+        self.n_cells, self._passes = len(cells), itertools.count(1)
 
     def moments(self, groups: np.ndarray, n_groups: int) -> tuple[Floats, Floats, Floats]:
         """Groups x genes sums, each gene's sum of squares, and each cell's total."""
@@ -39,7 +41,7 @@ class Sums:
         """Two sums for each cell, from two weights for each gene."""
         weights = _rounded(np.column_stack([first, second]), 24)
         (sums,) = self._matrix.sum_over_slabs(
-            "Measuring depth",
+            f"Measuring depth, pass {next(self._passes)}",
             self._workers,
             lambda: (np.zeros((self._matrix.shape[0], 2)),),
             lambda slab, mine: _add_by_cell(slab, self._decoding, weights, *mine),
@@ -53,7 +55,7 @@ class Sums:
         all_groups, all_weights = np.full(n_cells, -1, np.int32), np.zeros(n_cells)
         all_groups[self._cells], all_weights[self._cells] = groups, weights
         return self._matrix.sum_over_slabs(
-            "Measuring depth",
+            f"Measuring depth, pass {next(self._passes)}",
             self._workers,
             lambda: (
                 np.zeros((n_groups, n_genes)),
@@ -62,6 +64,38 @@ class Sums:
             ),
             lambda slab, mine: _add_by_gene(slab, self._decoding, all_groups, all_weights, *mine),
         )
+
+
+@inner
+def _add_row(
+    indices: Ints,
+    values: np.ndarray,
+    cell: int,
+    weight: float,
+    sums: Floats,
+    squares: Floats,
+    totals: Floats,
+) -> None:
+    if len(squares) == 0:
+        for k in range(len(indices)):
+            sums[at(indices[k])] += values[k] * weight
+        return
+    total = 0.0
+    for k in range(len(indices)):
+        gene, value = at(indices[k]), np.float64(values[k])
+        sums[gene] += value
+        squares[gene] += value * value
+        total += value
+    totals[cell] = total
+
+
+@inner
+def _row_sums(indices: Ints, values: np.ndarray, weights: Floats) -> tuple[float, float]:
+    first, second = 0.0, 0.0
+    for k in range(len(indices)):
+        first += values[k] * weights[at(indices[k]), 0]
+        second += values[k] * weights[at(indices[k]), 1]
+    return first, second
 
 
 @kernel
@@ -77,21 +111,23 @@ def _add_by_gene(
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         own = slab.first_line + line
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
         if slab.lines_are_cells and groups[own] < 0:
             continue
-        count = read(
-            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
-        )
+        if has_plain_rows(slab, decoding):
+            _add_row(
+                slab.plain_indices[start:stop],
+                slab.plain_values[start:stop],
+                own,
+                weights[own],
+                sums[groups[own]],
+                squares,
+                totals,
+            )
+            continue
+        count = read(slab, decoding, line, start, stop, indices, values)
         if slab.lines_are_cells:
-            group, weight = at(groups[own]), weights[own]
-            for k in range(count):
-                sums[group, at(indices[k])] += values[k] * weight
-            if len(squares):
-                total = 0.0
-                for k in range(count):
-                    squares[at(indices[k])] += values[k] * values[k]
-                    total += values[k]
-                totals[own] = total
+            _add_row(indices[:count], values, own, weights[own], sums[groups[own]], squares, totals)
         else:
             square = 0.0
             for k in range(count):
@@ -110,15 +146,15 @@ def _add_by_cell(slab: Slab, decoding: Decoding, weights: Floats, sums: Floats) 
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         own = slab.first_line + line
-        count = read(
-            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
-        )
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
+        if has_plain_rows(slab, decoding):
+            sums[own, 0], sums[own, 1] = _row_sums(
+                slab.plain_indices[start:stop], slab.plain_values[start:stop], weights
+            )
+            continue
+        count = read(slab, decoding, line, start, stop, indices, values)
         if slab.lines_are_cells:
-            first, second = 0.0, 0.0
-            for k in range(count):
-                first += values[k] * weights[at(indices[k]), 0]
-                second += values[k] * weights[at(indices[k]), 1]
-            sums[own, 0], sums[own, 1] = first, second
+            sums[own, 0], sums[own, 1] = _row_sums(indices[:count], values, weights)
         else:
             first, second = weights[own, 0], weights[own, 1]
             for k in range(count):

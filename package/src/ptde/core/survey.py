@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ptde.core.jit import Longs, at, kernel
+from ptde.core.jit import Ints, Longs, at, inner, kernel
+from ptde.core.machine import prefetch
 from ptde.core.matrix import Matrix
-from ptde.core.slab import Decoding, Slab, read
+from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
 from ptde.errors import InputError
 
@@ -57,35 +58,73 @@ def _survey(
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
+        gene = -1 if slab.lines_are_cells else slab.first_line + line
         if stop - start > slab.line_length:
             flags[_DISORDERED] = 1
-            return
-        count = read(slab, decoding, line, start, stop, indices, values)
-        fractional, negative, large, disordered, bad, zeros = False, False, False, False, False, 0
-        for k in range(count):
-            value = values[k]
-            fractional |= np.rint(value) != value
-            negative |= value < 0.0
-            large |= value >= _LARGEST_COUNT
-            bad |= not abs(value) < np.inf
-            zeros += value == 0.0
-        for k in range(count - 1):
-            disordered |= indices[k] >= indices[k + 1]
-        for k in range(count if disordered else min(count, 2)):
-            index = indices[k if disordered else k * (count - 1)]  # of rising ones, the two ends
-            if not 0 <= index < slab.line_length:
-                flags[_OUT_OF_RANGE] = 1
-                return
-        flags[_FRACTIONAL] |= fractional
-        flags[_NEGATIVE] |= negative
-        flags[_LARGE] |= large
-        flags[_ZERO] |= zeros > 0
-        flags[_DISORDERED] |= disordered
-        if slab.lines_are_cells:
-            for k in range(count):
-                detected[at(indices[k])] += values[k] != 0.0
+        elif has_plain_rows(slab, decoding):
+            _survey_line(
+                slab.plain_indices[start:stop],
+                slab.plain_values[start:stop],
+                gene,
+                slab.line_length,
+                detected,
+                not_finite,
+                flags,
+            )
         else:
-            detected[slab.first_line + line] += count - zeros
-        for k in range(count if bad else 0):
-            gene = indices[k] if slab.lines_are_cells else slab.first_line + line
-            not_finite[gene] += not abs(values[k]) < np.inf
+            count = read(slab, decoding, line, start, stop, indices, values)
+            _survey_line(
+                indices[:count], values[:count], gene, slab.line_length, detected, not_finite, flags
+            )
+
+
+@inner
+def _survey_line(
+    indices: Ints,
+    values: np.ndarray,
+    gene: int,
+    length: int,
+    detected: Longs,
+    not_finite: Longs,
+    flags: Longs,
+) -> None:
+    """`gene` is the line's, or -1 if the line is a cell."""
+    disordered, outside = False, len(indices) > 0 and not 0 <= indices[0] < length
+    for k in range(len(indices) - 1):
+        prefetch(values, k * 4)  # for the next loop
+        index = indices[k + 1]
+        disordered |= indices[k] >= index
+        if not 0 <= index < length:
+            outside = True
+        elif gene < 0:
+            detected[at(index)] += 1
+    if outside:
+        flags[_OUT_OF_RANGE] = 1
+        return
+    flags[_DISORDERED] |= disordered
+    if gene >= 0:
+        detected[gene] += len(indices)
+    elif len(indices):
+        detected[indices[0]] += 1
+    unusual = False
+    for k in range(len(values)):
+        unusual |= (
+            (np.rint(values[k]) != values[k]) | (values[k] <= 0) | (values[k] >= _LARGEST_COUNT)
+        )
+    if not unusual:
+        return
+    fractional, negative, large, bad, zero = False, False, False, False, False
+    for k in range(len(values)):
+        fractional |= np.rint(values[k]) != values[k]
+        negative |= values[k] < 0
+        large |= values[k] >= _LARGEST_COUNT
+        bad |= not abs(values[k]) < np.inf
+        zero |= values[k] == 0
+    flags[_FRACTIONAL] |= fractional
+    flags[_NEGATIVE] |= negative
+    flags[_LARGE] |= large
+    flags[_ZERO] |= zero
+    for k in range(len(values) if bad or zero else 0):
+        detected[at(indices[k] if gene < 0 else gene)] -= values[k] == 0
+    for k in range(len(values) if bad else 0):
+        not_finite[indices[k] if gene < 0 else gene] += not abs(values[k]) < np.inf

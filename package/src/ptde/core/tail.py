@@ -7,14 +7,14 @@ import numpy as np
 
 from ptde.core.jit import Floats, inner, routine
 
-_STEP = 0.22  # of the trapezoid rule; the relative error is then under 1e-6
+_STEP = 0.19  # of the trapezoid rule; the relative error is then under 1e-5
 _BEND = 0.4  # the contour's slope away from vertical; past 1 the normal term would diverge
 _BATCH = 16  # contour points that are evaluated together
 
 
 @inner
 def _saddlepoint(weights: Floats, variance: float, excess: float) -> tuple[float, float]:
-    """Where the integrand is least on the real line, and the width of its peak there."""
+    """Where the integrand is least on the real line, and the scale of its peak there."""
     pole = 0.5 / weights[0]
     low, high = 0.0, pole
     s = pole * max(0.4, 1.0 - weights[0] / excess) if excess > 0 else 0.4 * pole
@@ -30,7 +30,7 @@ def _saddlepoint(weights: Floats, variance: float, excess: float) -> tuple[float
         s -= slope / curvature
         if not low < s < high:
             s = 0.5 * (low + high)
-    return s, 1.0 / math.sqrt(curvature)
+    return s, 0.7 / math.sqrt(curvature)  # no singularity is nearer than this
 
 
 @routine
@@ -50,7 +50,7 @@ def log_tail(weights: Floats, variance: float, value: float) -> float:
     x, y, dx, dy, real, imag, sign = np.empty((7, _BATCH))
     growth, growth_step = 1.0, math.exp(_STEP)
     integral = -0.5 * width  # the point on the real line counts half
-    for _ in range(12):
+    for _ in range(16):
         for j in range(_BATCH):
             cosh, sinh = 0.5 * (growth + 1.0 / growth), 0.5 * (growth - 1.0 / growth)
             x[j], y[j] = width * bend * (cosh - 1.0), width * sinh

@@ -11,7 +11,7 @@ SHAPES = ("other", "up", "down", "peak", "dip")
 _MAX_BINS = 24
 _BANDWIDTH = 0.05  # as a share of the cells, so that a few time points are not blurred together
 _TOLERANCE = 0.004
-_TURN = 1 / 3  # a move counts when it covers this share of the trend's range
+_TURN = 0.4  # a move counts when it covers this share of the trend's range
 
 
 class TrendGrid(NamedTuple):

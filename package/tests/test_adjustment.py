@@ -1,0 +1,207 @@
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from truth import assert_same, counts, log_normalised, trajectory
+
+import ptde
+from ptde.adjustment import Adjustment
+from ptde.core.strata import hash_names
+from ptde.covariates import Covariate
+from ptde.lineages import Lineage
+
+
+def null_rate(result, adata):
+    return (result.pvalue[~adata.var.changes].dropna() < 0.05).mean()
+
+
+@pytest.mark.parametrize("n_cells", [400, 5000])
+@pytest.mark.parametrize("time_points", [0, 5])
+@pytest.mark.parametrize("batches", [0, 4])
+def test_flat_genes_stay_flat_under_drift(n_cells, time_points, batches):
+    adata = trajectory(
+        n_cells, 2000, drift=2, n_changing=400, batches=batches, time_points=time_points
+    )
+    result = ptde.association_test(adata, "time", covariates="batch" if batches else None)
+    found, flat = result.qvalue < 0.05, ~adata.var.changes
+    assert 0.03 <= null_rate(result, adata) <= 0.07
+    assert found.sum() > 100 and flat[found].mean() <= 0.08  # one replicate
+    assert abs(result.tau_star[flat].mean()) < 0.1 * result.tau_star[flat].std()
+    assert null_rate(ptde.association_test(adata, "time", depth=None), adata) > 0.4
+
+
+def test_one_sided_change_does_not_drag_the_flat_genes():
+    rng = np.random.default_rng(0)
+    time = rng.random(20_000)
+    means = np.outer(rng.lognormal(0, 0.3, 20_000), rng.lognormal(0, 1, 500))
+    means[:, :100] *= 8 ** (time[:, None] - 0.5)
+    matrix = counts(rng, means)
+    assert (ptde.association_test(matrix, time).pvalue[100:] < 0.05).mean() < 0.08
+    assert (
+        ptde.association_test(matrix, time, depth=matrix.sum(axis=1)).pvalue[100:] < 0.05
+    ).mean() > 0.5
+
+
+def test_a_gene_program_does_not_leak_into_depth():
+    rng = np.random.default_rng(0)
+    time = rng.random(20_000)
+    means = np.outer(rng.lognormal(0, 0.3, 20_000) * 2**time, rng.lognormal(0, 1, 500))
+    means[:, :150] *= rng.lognormal(0, 0.25, (20_000, 1))
+    matrix = counts(rng, means)
+    assert (ptde.association_test(matrix, time).pvalue < 0.05).mean() < 0.1
+    assert (
+        ptde.association_test(matrix, time, depth=ptde.depth_score(matrix)).pvalue < 0.05
+    ).mean() > 0.2
+
+
+def test_power_without_confounding():
+    adata = trajectory(1000, 2000, n_changing=1000, fold=1.8)
+    adjusted, plain = (
+        (ptde.association_test(adata, "time", depth=depth).qvalue[adata.var.changes] < 0.05).mean()
+        for depth in ("auto", None)
+    )
+    assert 0.3 < plain < 0.9 and adjusted > plain - 0.04
+
+
+def test_pvalues_match_permutation_within_strata():
+    adata = trajectory(150, 12, drift=3, batches=2, n_changing=4, fold=2, seed=3)
+    depth = np.asarray(adata.X.sum(axis=1), dtype=float).ravel()
+    result = ptde.association_test(adata, "time", depth=depth, covariates="batch").dropna(
+        subset="pvalue"
+    )
+    design = Adjustment(
+        Lineage("time", np.arange(150), adata.obs.time.to_numpy()),
+        [
+            Covariate("depth", depth, False),
+            Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True),
+        ],
+        hash_names(adata.obs_names),
+    ).design()
+    rng, n_draws = np.random.default_rng(0), 10_000
+    shuffles = np.tile(np.arange(150)[:, None], n_draws + 1)  # the first is the data itself
+    for stratum in np.unique(design.strata):
+        inside = design.strata == stratum
+        shuffles[inside, 1:] = rng.permuted(shuffles[inside, 1:], axis=0)
+    assert len(result) >= 10
+    for gene, row in result.iterrows():
+        values = adata[design.cells, gene].X.toarray().ravel()
+        observed, *null = ptde.association_test(
+            values[shuffles], np.arange(150), depth=None
+        ).tau_star
+        expected = np.mean(null >= np.float64(observed))
+        assert row.pvalue == pytest.approx(expected, rel=0.15, abs=0.005), gene
+        assert row.tau_star == pytest.approx(observed - np.mean(null), abs=0.15 * np.std(null)), (
+            gene
+        )
+
+
+@pytest.mark.parametrize("log", [np.log1p, lambda x: np.log2(1 + x), lambda x: x])
+def test_normalised_values_give_the_result_of_their_counts(log):
+    adata = trajectory(500, drift=2, n_changing=50)
+    result = ptde.association_test(log_normalised(adata, log), "time")
+    assert_same(result, ptde.association_test(adata, "time"))
+    assert result.attrs["ptde"]["scale"].startswith("normalised counts")
+
+
+def test_values_that_cannot_be_taken_back_to_counts():
+    adata = trajectory(2000, 1000, drift=2)
+    adata.X.data *= np.random.default_rng(0).uniform(0.7, 1, adata.X.nnz).astype(np.float32)
+    result = ptde.association_test(log_normalised(adata), "time")
+    assert result.attrs["ptde"]["depth"] == "number of genes detected"
+    assert 0.03 <= null_rate(result, adata) <= 0.07
+
+
+@pytest.mark.parametrize("batch_size", [3, 8, 30])
+def test_many_tiny_batches(batch_size):
+    adata = trajectory(1200, 2000, drift=2, batches=1200 // batch_size)
+    assert (
+        0.03 <= null_rate(ptde.association_test(adata, "time", covariates="batch"), adata) <= 0.07
+    )
+
+
+def test_cells_that_cannot_be_compared_are_left_out(caplog):
+    adata = trajectory(300, batches=2)
+    adata.obs["batch"] = ["alone", "pair", "pair", *["one time"] * 7, *adata.obs.batch[10:]]
+    adata.obs.iloc[3:10, 0] = 0.5
+    result = ptde.association_test(adata, "time", covariates="batch")
+    assert_same(result, ptde.association_test(adata[10:], "time", covariates="batch"))
+    assert "left out 10 cells" in caplog.text
+
+
+def test_several_continuous_covariates():
+    rng = np.random.default_rng(0)
+    time = rng.random(3000)
+    first, second = time + rng.normal(0, 0.4, (2, 3000))
+    matrix = counts(
+        rng,
+        np.exp(
+            np.outer(first, rng.normal(0, 0.5, 1500)) + np.outer(second, rng.normal(0, 0.5, 1500))
+        ),
+    )
+
+    def rate(covariates):
+        return (
+            ptde.association_test(matrix, time, depth=None, covariates=covariates).pvalue < 0.05
+        ).mean()
+
+    assert 0.025 <= rate([first, second]) <= 0.07
+    assert rate(first) > 0.5
+
+
+def test_numbered_batches_are_batches():
+    adata = trajectory(600, batches=6)
+    numbered = ptde.association_test(
+        adata, "time", covariates=adata.obs.batch.cat.codes.astype(int)
+    )
+    assert_same(numbered, ptde.association_test(adata, "time", covariates="batch"))
+
+
+def test_a_gene_that_only_marks_a_batch_has_a_status():
+    adata = trajectory(200, batches=2)
+    marker = (adata.obs.batch == "b0").to_numpy()[:, None]
+    result = ptde.association_test(
+        marker, adata.obs.time.to_numpy(), depth=None, covariates=adata.obs.batch
+    )
+    assert result.status.item() == "explained_by_covariates" and np.isnan(result.pvalue.item())
+
+
+def test_the_adjustment_is_recorded():
+    record = ptde.association_test(trajectory(200, batches=2), "time", covariates="batch").attrs[
+        "ptde"
+    ]
+    assert (record["depth"], record["covariates"]) == ("counts of all genes", ["batch"])
+
+
+@pytest.mark.parametrize("key", ["total_counts", "n_counts", "nCount_RNA"])
+def test_a_small_panel_uses_the_total_in_obs(key, caplog):
+    adata = trajectory(300, drift=2)
+    adata.obs[key] = np.asarray(adata.X.sum(axis=1)).ravel()
+    assert_same(
+        ptde.association_test(adata[:, :50], "time"),
+        ptde.association_test(adata[:, :50], "time", depth=key),
+    )
+    assert key in caplog.text
+    with pytest.raises(ptde.InputError, match=r"only 50 expressed genes.*`layer`.*`depth`"):
+        ptde.association_test(adata.X[:, :50], adata.obs.time)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("paul15_3004genes", "pseudotime_lineage1"), ("pancreas_15958genes", "pseudotime_lineage1")],
+)
+@pytest.mark.parametrize("beside_real_genes", [False, True])
+def test_flat_genes_planted_in_real_cells(real_data, name, key, beside_real_genes):
+    adata = anndata.read_h5ad(real_data / f"{name}.h5ad")
+    rng, totals = np.random.default_rng(0), np.asarray(adata.X.sum(axis=1)).ravel()
+    means = rng.choice(np.asarray(adata.X.mean(axis=0)).ravel(), 1000)
+    matrix = sparse.csr_matrix(rng.poisson(np.outer(totals / totals.mean(), means)))
+    if beside_real_genes:
+        matrix = sparse.hstack([matrix, adata.X], format="csr")
+    planted = pd.RangeIndex(1000)
+    assert (
+        ptde.association_test(matrix, adata.obs[key], genes=planted).qvalue < 0.05
+    ).mean() <= 0.01
+    assert (
+        ptde.association_test(matrix, adata.obs[key], genes=planted, depth=None).qvalue < 0.05
+    ).mean() > 0.2
