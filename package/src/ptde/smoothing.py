@@ -29,8 +29,8 @@ def knn_smooth(
 ) -> np.ndarray | pd.DataFrame:
     """Sum each cell's raw counts with those of its nearest cells, `k` cells in all.
 
-    Use the result for plots and for inferring pseudotime. Do not test it: smoothed cells share
-    counts, so flat genes come out as significant.
+    Use the result for plots or as the input of pseudotime inference. Do not test it: smoothed
+    cells share counts, so flat genes come out as significant.
 
     Parameters
     ----------
