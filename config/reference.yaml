@@ -14,9 +14,12 @@ scenarios:
     # Independent genes, which a KS test over genes assumes.
     settings: {de_fraction: 0, correlated: false}
   - name: weak
+    n_cells: [10000]
+    settings: {fold_change: [1.2, 2]}
+  - name: moderate  # about half of its DE genes can be found at a size that slow methods afford
     n_cells: [1000]
     replicates: 3
-    settings: {fold_change: [1.2, 2]}
+    settings: {fold_change: [1.5, 4]}
   - name: depth-drift
     n_cells: [1000]
     replicates: 3
@@ -52,13 +55,13 @@ methods:
   - {name: pseudotimede-fast, replicates: 1, gene_sample: {true-time: 500}}
   - &gam
     name: pseudotimede-fix
-    only: [paper, weak, depth-drift, pancreas]
+    only: [paper, moderate, depth-drift, pancreas]
     max_cells: 10000
     replicates: 1
     gene_sample: {1000: 600, 5000: 100, 10000: 300, depth-drift: 300, pancreas: 1000}
   - {<<: *gam, name: tradeseq}
   - {<<: *gam, name: deseq2}
-  - {<<: *gam, name: nbgam, only: [paper, weak, depth-drift]}
-  - {<<: *gam, name: tdeseq, only: [paper, weak, depth-drift], max_cells: 50000}
-  - {<<: *gam, name: scmasigpro, only: [paper, weak, depth-drift]}
+  - {<<: *gam, name: nbgam, only: [paper, moderate, depth-drift]}
+  - {<<: *gam, name: tdeseq, only: [paper, moderate, depth-drift], max_cells: 50000}
+  - {<<: *gam, name: scmasigpro, only: [paper, moderate, depth-drift]}
   - {<<: *gam, name: pseudotimede-permute, only: [paper], max_cells: 1000, gene_sample: 30}

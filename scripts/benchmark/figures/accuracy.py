@@ -47,6 +47,7 @@ def draw(figure: Any, tables: Tables) -> None:
     axes[0].set_yticks(
         range(len(rows)), [_label(row, case["n_cells"]) for row in rows.itertuples()]
     )
+    axes[0].tick_params(axis="y", labelsize=8)
     axes[0].set_ylim(len(rows) - 0.4, -0.6)
     if crosses := axes[0].get_legend_handles_labels()[0]:
         figure.legend(handles=crosses[:1], loc="outside lower right", fontsize=8)
