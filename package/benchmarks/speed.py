@@ -13,7 +13,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +61,8 @@ def against_r() -> Iterator[Row]:
         times = {name: clocks.seconds(test(adata, depth=depth)) for name, depth in MODES.items()}
         of_r = clocks.r_seconds(adata, "auto", "asymptotic")
         rare = (adata.X.getnnz(axis=0) < 0.01 * n_cells).mean()
-        about = f"{n_cells:,} cells ({adata.X.nnz / np.prod(adata.shape):.0%} non-zero, {rare:.1%} of genes rare)"
+        density = adata.X.nnz / np.prod(adata.shape)
+        about = f"{n_cells:,} cells ({density:.0%} non-zero, {rare:.1%} of genes rare)"
         yield Row(
             f"R, {about}",
             "not installed"
@@ -69,7 +70,8 @@ def against_r() -> Iterator[Row]:
             else f"{of_r[0]:.1f} s; asymptotic mode {of_r[1]:.1f} s",
         )
         for name, spent in times.items():
-            text = f"{spent * 1e3:.0f} ms, {spent / adata.X.nnz * 1e9:.1f} ns a non-zero, {spent / floor:.0f}x the floor"
+            text = f"{spent * 1e3:.0f} ms, {spent / adata.X.nnz * 1e9:.1f} ns a non-zero"
+            text += f", {spent / floor:.0f}x the floor"
             target = 100 if n_cells == 1_000 else 200 if name == "default" else 300
             if of_r is None:
                 yield Row(f"{n_cells:,} cells, {name}", text)
@@ -86,25 +88,26 @@ def against_r() -> Iterator[Row]:
         yield Row(f"{n_cells:,} cells, default over `depth=None`", text, "2x", max(ratios) <= 2)
 
 
+def variations(adata: AnnData) -> Iterator[tuple[str, float | None, dict[str, Any]]]:
+    """Each other form of the same data, with the most that it may cost."""
+    x, times = adata.X, adata.obs["time"].to_numpy()
+    yield "5 time points", 2, {"times": np.floor(5 * times)}
+    yield "100 time points", 2, {"times": np.floor(100 * times)}
+    yield "a tenth of cells at one time", 2, {"times": np.minimum(times, 0.9)}
+    yield "all cells tied in tens", 2, {"times": times.argsort().argsort() // 10}
+    yield "all cells tied in pairs", 2, {"times": times.argsort().argsort() // 2}
+    yield "log-normalised", 6, {"matrix": workloads.log_normalised(x)}
+    yield "read counts", 6, {"matrix": workloads.read_counts(x)}
+    yield "CSC", 1.5, {"matrix": x.tocsc()}
+    yield "int32", None, {"matrix": x.astype(np.int32)}
+    yield "dense", None, {"matrix": x.toarray()}
+
+
 def other_inputs() -> Iterator[Row]:
     for n_cells in (10_000, 100_000):
         adata = counts(n_cells)
-        x, times = adata.X, adata.obs["time"].to_numpy()
-        cases: dict[str, tuple[Callable[[], dict[str, Any]], float | None]] = {
-            "5 time points": (lambda: {"times": np.floor(5 * times)}, 2),
-            "100 time points": (lambda: {"times": np.floor(100 * times)}, 2),
-            "a tenth of cells at one time": (lambda: {"times": np.maximum(times, 0.1)}, 2),
-            "all cells tied in tens": (lambda: {"times": times.argsort().argsort() // 10}, 2),
-            "all cells tied in pairs": (lambda: {"times": times.argsort().argsort() // 2}, 2),
-            "log-normalised": (lambda: {"matrix": workloads.log_normalised(x)}, 6),
-            "read counts": (lambda: {"matrix": workloads.read_counts(x)}, 6),
-            "CSC": (lambda: {"matrix": x.tocsc()}, 1.5),
-            "int32": (lambda: {"matrix": x.astype(np.int32)}, None),
-            "dense": (lambda: {"matrix": x.toarray()}, None),
-        }
         base = [clocks.seconds(test(adata, depth=depth)) for depth in MODES.values()]
-        for name, (make, most) in cases.items():
-            given = make()
+        for name, most, given in variations(adata):
             ratios = [
                 clocks.seconds(test(adata, depth=depth, **given), repeats=3) / plain
                 for depth, plain in zip(MODES.values(), base, strict=True)

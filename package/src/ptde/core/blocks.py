@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel
+from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel, wide
 from ptde.core.machine import prefetch
 from ptde.core.ranks import rank_whole_numbers
 from ptde.core.slab import Decoding, Slab, has_plain_rows, index_at, read
@@ -66,7 +66,7 @@ def gather_rows(
             prefetch(slab.indices, entry * slab.index_size)
             prefetch(slab.values, entry * slab.value_size)
 
-        cell = np.int64(cells[position])
+        cell = wide(cells[position])
         start, stop = (
             slab.offsets[at(cell)] + left[at(cell)],
             slab.offsets[at(cell)] + right[at(cell)],
@@ -97,7 +97,7 @@ def _scatter(genes: Ints, values: np.ndarray, position: int, first_gene: int, bl
 
 @inner
 def _put(block: Block, place: int, position: int, value: float) -> None:
-    block.entries[at(place)] = np.int64(position) << 32 | np.float32(value).view(np.uint32)
+    block.entries[at(place)] = wide(position) << 32 | np.float32(value).view(np.uint32)
     if len(block.values):
         block.values[at(place)] = value
 

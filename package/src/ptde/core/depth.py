@@ -90,10 +90,11 @@ def _without_programs(
     """
     level = np.maximum(group_means(score, peers), 1e-9)
     first_spread = spread = score / level - 1.0
-    variance = np.mean(spread**2)
+    variance = float(np.mean(spread**2))
     # The harm grows with the number of cells and with how far depth drifts.
     stakes = np.sum((level / group_means(level, peers // _STAGES) - 1.0) ** 2) / max(variance, 1e-9)
-    halves, programs = np.arange(len(score)) % 2, []
+    halves = np.arange(len(score)) % 2
+    programs: list[Floats] = []
     while stakes > _LOW_STAKES and len(programs) < _MOST_PROGRAMS and variance > 0:
         slopes = sums.by_gene(halves, 2, spread) / np.maximum(gene_sums, 1.0)
         common = np.einsum("hg,g->h", slopes, weights * gene_sums) / np.sum(weights * gene_sums)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ptde.core.blocks import Block
 from ptde.core.design import Design
-from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine
+from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine, wide
 from ptde.core.null import gene_margin, log_pvalue, within_strata
 from ptde.core.ranks import rank_whole_numbers
 from ptde.core.spectrum import Margin, band_covariance
@@ -52,7 +52,7 @@ def measure_genes(
             levels, values, zero = (
                 all_levels[start:end],
                 block.values[start:end],
-                np.int64(zero_levels[gene]),
+                wide(zero_levels[gene]),
             )
         for k in range(len(levels)):
             highest = max(highest, levels[k])

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
+_njit: Any = numba.njit  # its stubs lack the options used here
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
@@ -35,7 +36,7 @@ _CACHE_FOLDER = _cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     config: Any = numba.config
     others, config.CACHE_DIR = config.CACHE_DIR, _CACHE_FOLDER
     try:
@@ -49,22 +50,23 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that kernels call."""
-    return cast(Function, numba.njit(**_INTERNAL)(function))
+    return cast(Function, _njit(**_INTERNAL)(function))
 
 
 def shared(function: Function) -> Function:
     """Compile a function that hot loops call. It counts no references, so it can neither allocate
     nor return an array."""
-    return cast(Function, numba.njit(_nrt=False, **_INTERNAL)(function))
+    return cast(Function, _njit(_nrt=False, **_INTERNAL)(function))
 
 
 def inner(function: Function) -> Function:
     """As `shared`, and always inlined."""
-    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
+    return cast(Function, _njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
 
 
 # An unsigned index spares numba the check for a negative one, which blocks vectorisation.
-at = np.uint64
+at: Any = np.uint64
+wide: Any = np.int64  # numba keeps narrower integers, and compiles a function for each type
 
 
 class _Announcer(event.Listener):

@@ -6,7 +6,7 @@ earlier siblings, so a query reads one entry a tier and an update is one vector 
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, at, inner, routine
+from ptde.core.jit import Floats, Ints, at, inner, routine, wide
 from ptde.core.machine import LANE_BITS, LANES, add_after, load_lanes, store_lanes
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
@@ -30,7 +30,7 @@ def new_tree(n_levels: int) -> Tree:
 @inner
 def _to_cache_line(array: np.ndarray) -> int:
     # A vector that straddles two cache lines is slow to read back.
-    return (-np.int64(array.ctypes.data) & 63) // array.itemsize
+    return (-wide(array.ctypes.data) & 63) // array.itemsize
 
 
 @inner

@@ -3,10 +3,11 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
 LANE_BITS = 4
 LANES = 1 << LANE_BITS
 _INT32 = ir.IntType(32)

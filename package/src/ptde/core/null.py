@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, kernel, routine
+from ptde.core.jit import Floats, kernel, routine, wide
 from ptde.core.lumpiness import Lumps, lumps, normal_scores
 from ptde.core.spectrum import Margin, band_covariance, eigenvalues, margin
 from ptde.core.tail import log_tail
@@ -29,7 +29,7 @@ class TimeLaw(NamedTuple):
 
 @kernel
 def time_law(lower: Floats) -> TimeLaw:
-    time = margin(lower, np.int64(_MOST_BANDS))
+    time = margin(lower, wide(_MOST_BANDS))
     spectrum, _ = eigenvalues(time, band_covariance(time.band_sizes))
     is_tied = len(lower) <= lower[-1]
     return TimeLaw(spectrum, time.components, lumps(time.band_sizes), time.separable, is_tied)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel, routine
+from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel, routine, wide
 
 
 @inner
@@ -23,10 +23,10 @@ def rank_whole_numbers(keys: Ints, largest: int, ranks: Ints) -> int:
     distinct = 0
     for word in range(len(present)):
         before[word] = distinct
-        distinct += np.int64(_ones(present[word]))
+        distinct += wide(_ones(present[word]))
     for k in range(len(keys)):
         word, mask = at(keys[k] >> 6), (at(1) << at(keys[k] & 63)) - at(1)
-        ranks[k] = before[word] + np.int64(_ones(present[word] & mask))
+        ranks[k] = before[word] + wide(_ones(present[word] & mask))
     return distinct
 
 

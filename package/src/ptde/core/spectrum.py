@@ -119,7 +119,7 @@ def _banded_norms(variable: Margin) -> tuple[float, float]:
 
 
 @routine
-def eigenvalues(variable: Margin, covariance: Floats) -> tuple[Floats, float]:
+def eigenvalues(variable: Margin, covariance: Floats) -> tuple[np.ndarray, float]:
     """The kernel's spectrum, rising, when the bands have the given covariance; and the sum of
     its squares without strata. Both are scaled to the exact permutation variance."""
     kernel, size = variable.kernel, len(variable.kernel) - 1

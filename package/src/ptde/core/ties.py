@@ -107,53 +107,92 @@ def _gap_potential(
     ) * (1 / 3)
 
 
+@inner
+def _cell_excess(
+    sw: float,
+    w: float,
+    s: float,
+    c: float,
+    weights: tuple[float, float],
+    under: float,
+    upto: float,
+    before: float,
+    end: float,
+    n: float,
+) -> float:
+    """The excess from one level of one group, and its share of that from the levels between."""
+    north, nw = end - before - s - c, before - sw - w
+    se, e, ne = under - sw - s, upto - under - w - c, n - upto - nw - north
+    return (
+        _level_excess(sw, w, nw, s, c, north, se, e, ne)
+        + _gap_potential(s, north + c, sw, weights[0], under, before, n)
+        - _gap_potential(s + c, north, sw + w, weights[1], upto, before, n)
+    )
+
+
 @routine
 def tie_excess(positions: Ints, levels: Ints, lower: Floats, zero: int, ties: Ties) -> float:
     """By how much `break_ties` raised Nc - Ns / 3, given the arrays that it returned."""
-    n, size = lower[-1], len(positions)
+    n, size, n_levels = lower[-1], len(positions), len(lower) - 1
     n_negative, n_positive = lower[zero], n - lower[zero + 1]
-    tree, seen = new_tree(len(lower) - 1), np.zeros(len(lower) - 1)
-    excess, negatives, pairs_done, first = 0.0, 0.0, 0.0, 0
-    while True:
+    # Cells join the tree only when a tied group needs them, a level at a time.
+    tree, in_tree = new_tree(n_levels), np.zeros(n_levels)
+    waiting, waiting_levels = np.zeros(n_levels, np.int32), np.empty(n_levels + 1, np.int32)
+    excess, negatives, pairs_done, first, n_waiting = 0.0, 0.0, 0.0, 0, 0
+    while pairs_done < ties.earlier_pairs[-1]:
         position = positions[at(first)] if first < size else int(n)
         # Groups of zeros alone: two of them, between two cells of the same sign.
         positives = first - negatives
         around = positives * (n_positive - positives) + negatives * (n_negative - negatives)
         excess -= (ties.earlier_pairs[at(position)] - pairs_done) * around * (1 / 3)
         if first == size:
-            return excess
+            break
         before, end = float(ties.start[at(position)]), ties.end[at(position)]
-        pairs_done, last = ties.earlier_pairs[at(end)], first
-        while last < size and positions[at(last)] < end:
-            last += 1
-        zeros_before, zeros_inside = before - first, end - before - (last - first)
-        # Walk up the group's levels. Zero is always one, as the tree does not hold it.
-        i, s, zero_is_due = first, 0.0, True
-        while end - before > 1 and (i < last or zero_is_due):
-            if zero_is_due and (i == last or levels[at(i)] > zero):
-                level, c, w, zero_is_due = zero, zeros_inside, zeros_before, False
-            else:
-                level, run = levels[at(i)], i
-                while i < last and levels[at(i)] == level:
-                    i += 1
-                c, w = float(i - run), seen[at(level)]
-            count, weight = below(tree, level)
-            sw = count + (zeros_before if level > zero else 0.0)
-            under, upto = lower[at(level)], lower[at(level + 1)]
-            north, nw = end - before - s - c, before - sw - w
-            se, e, ne = under - sw - s, upto - under - w - c, n - upto - nw - north
-            excess += _level_excess(sw, w, nw, s, c, north, se, e, ne)
-            excess += _gap_potential(s, north + c, sw, weight, under, before, n)
-            if level != zero:
-                weight += _tree_weight(w, upto - under, n - upto)
-            s += c
-            excess -= _gap_potential(s, north, sw + w, weight, upto, before, n)
-        while first < last:
-            level, run = levels[at(first)], first
-            while first < last and levels[at(first)] == level:
-                first += 1
-            count, over = lower[at(level + 1)] - lower[at(level)], n - lower[at(level + 1)]
-            old = _tree_weight(seen[at(level)], count, over)
-            seen[at(level)] += first - run
-            insert(tree, level, first - run, _tree_weight(seen[at(level)], count, over) - old)
-            negatives += first - run if level < zero else 0
+        pairs_done, last = ties.earlier_pairs[at(end)], first + 1
+        if end - before > 1:
+            for k in range(n_waiting):
+                level = waiting_levels[k]
+                count, over = lower[at(level + 1)] - lower[at(level)], n - lower[at(level + 1)]
+                added, old = waiting[at(level)], _tree_weight(in_tree[at(level)], count, over)
+                in_tree[at(level)] += added
+                insert(tree, level, added, _tree_weight(in_tree[at(level)], count, over) - old)
+                waiting[at(level)] = 0
+            n_waiting, last, s_under_zero = 0, first, 0.0
+            zeros_before, zeros_inside = before - first, end - before
+            while last < size and positions[at(last)] < end:
+                level, run = levels[at(last)], last
+                last += 1
+                while last < size and (positions[at(last)] < end) & (levels[at(last)] == level):
+                    last += 1
+                c, w, s = float(last - run), in_tree[at(level)], positions[at(run)] - before
+                count_below, weight = below(tree, level)
+                under, upto = lower[at(level)], lower[at(level + 1)]
+                weights = weight, weight + _tree_weight(w, upto - under, n - upto)
+                sw = count_below + (zeros_before if level > zero else 0.0)
+                excess += _cell_excess(sw, w, s, c, weights, under, upto, before, end, n)
+                zeros_inside -= c
+                s_under_zero += c if level < zero else 0.0
+                waiting[at(level)], waiting_levels[at(n_waiting)] = last - run, level
+                n_waiting += 1
+            weight = below(tree, zero)[1]
+            excess += _cell_excess(
+                negatives,
+                zeros_before,
+                s_under_zero,
+                zeros_inside,
+                (weight, weight),
+                n_negative,
+                n - n_positive,
+                before,
+                end,
+                n,
+            )
+            negatives += s_under_zero
+        else:
+            level = levels[at(first)]
+            waiting_levels[at(n_waiting)] = level
+            n_waiting += waiting[at(level)] == 0
+            waiting[at(level)] += 1
+            negatives += level < zero
+        first = last
+    return excess

@@ -30,8 +30,8 @@ def trend_grid(times: Floats, mid_ranks: Floats, strata: Ints) -> TrendGrid:
     slots = (mid_ranks * _MAX_BINS).astype(np.intp)
     bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
     n_bins, n_strata = bins.max() + 1, strata.max() + 1
-    cells = np.bincount(bins * n_strata + strata, minlength=n_bins * n_strata)
-    cells = cells.reshape(n_bins, n_strata).astype(np.float64)
+    table = np.bincount(bins * n_strata + strata, minlength=n_bins * n_strata)
+    cells = table.reshape(n_bins, n_strata).astype(np.float64)
     sizes = cells.sum(axis=1)
     centres = np.bincount(bins, mid_ranks) / sizes
     return TrendGrid(
