@@ -55,7 +55,7 @@ class Adjustment:
         return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks)
 
     def _stratify(self) -> tuple[Ints, Floats]:
-        strata = cut_strata(self.groups, self.continuous)
+        strata = cut_strata(self.time, self.groups, self.continuous)
         return strata, conditional_ranks(self.time, strata, self.continuous, self.jitter)
 
     def _add_continuous(self, name: str, values: Floats) -> None:

@@ -9,8 +9,9 @@ import pandas as pd
 from ptde.core.design import mid_ranks, run_lengths
 from ptde.core.jit import Floats, Ints, Longs, at, kernel
 
-_SMALLEST_STRATUM = 20  # a stratum of m cells gives up 1 / m of their information
-_TINIEST_STRATUM = 5  # so that even a few dozen cells are cut into several
+# A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
+# confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
+_SIZE_TIMES_EVIDENCE, _STRATUM_SIZES = 650.0, (10, 64)
 
 
 def hash_names(names: pd.Index) -> np.ndarray:
@@ -52,16 +53,36 @@ def _rank_within(order: Longs, strata: Ints) -> Ints:
     return ranks
 
 
-def cut_strata(groups: Ints, continuous: Sequence[Ranked]) -> Ints:
-    """Cut each group along each continuous covariate in turn, into pieces of equal size.
+class _Curves:
+    """Least squares on a slope and a curvature for each covariate, within groups of cells."""
 
-    With the root of n pieces, what a covariate still varies within one fades as n grows.
-    """
+    def __init__(self, continuous: Sequence[Ranked], groups: Ints) -> None:
+        scores = [np.log(covariate.ranks / (1.0 - covariate.ranks)) for covariate in continuous]
+        self._features = np.array([*scores, *(score * score for score in scores)])
+        for feature in self._features:
+            feature -= group_means(feature, groups)
+        gram = np.einsum("an,bn->ab", self._features, self._features)
+        self._inverse = np.linalg.pinv(gram, 1e-9, hermitian=True)
+
+    def fit(self, values: Floats) -> Floats:
+        slopes = self._inverse @ np.einsum("an,n->a", self._features, values)
+        return np.einsum("a,an->n", slopes, self._features)
+
+
+def cut_strata(time: Ranked, groups: Ints, continuous: Sequence[Ranked]) -> Ints:
+    """Cut each group along each continuous covariate in turn, into pieces of equal size."""
+    if not continuous:
+        return groups
     n, strata = len(groups), groups
-    smallest = max(min(_SMALLEST_STRATUM, n / 5), _TINIEST_STRATUM, math.sqrt(n) / 4)
+    spread = time.ranks - group_means(time.ranks, groups)
+    explained = _Curves(continuous, groups).fit(spread)
+    evidence = math.sqrt(n * np.sum(explained**2) / max(np.sum((spread - explained) ** 2), 1e-9))
+    size = np.clip(_SIZE_TIMES_EVIDENCE / max(evidence, 1.0), *_STRATUM_SIZES)
+    # At least two strata; and at most a few times the root of n, as each costs every gene time.
+    size = max(min(size, n // 2), math.sqrt(n) / 4)
     for done, covariate in enumerate(continuous):
         sizes = np.bincount(strata)
-        pieces = (sizes / smallest) ** (1 / (len(continuous) - done))
+        pieces = (sizes / size) ** (1 / (len(continuous) - done))
         pieces = np.clip(pieces + 1e-9, 1, math.sqrt(n)).astype(np.int64)
         piece = _rank_within(covariate.order, strata) * pieces[strata] // sizes[strata]
         strata = ((np.cumsum(pieces) - pieces)[strata] + piece).astype(np.int32)
@@ -72,21 +93,13 @@ def conditional_ranks(
     time: Ranked, strata: Ints, continuous: Sequence[Ranked], jitter: Floats
 ) -> Floats:
     """Each cell's rank in time within its stratum, on a scale from 0 to 1, with no ties."""
-    sizes = np.bincount(strata)
-    width = (1.0 / sizes)[strata]
-    ranks = (_rank_within(time.order, strata) + jitter) * width
-    if not continuous:
-        return ranks
-    # The outermost strata, and all those of a small batch, span a wide range of a covariate.
-    # So take out the slope and the curvature that remain within strata, and rank again.
-    scores = [np.log(covariate.ranks / (1.0 - covariate.ranks)) for covariate in continuous]
-    features = np.array([*scores, *(score * score for score in scores)])
-    for feature in features:
-        feature -= group_means(feature, strata)
-    inverse = np.linalg.pinv(np.einsum("an,bn->ab", features, features), 1e-9, hermitian=True)
-    residuals = ranks
-    for _ in range(2):  # ranking brings a part of the slope back
-        slopes = inverse @ np.einsum("an,n->a", features, ranks)
-        residuals = residuals - np.einsum("a,an->n", slopes, features)
-        ranks = (_rank_within(residuals.argsort(), strata) + jitter) * width
+    width = (1.0 / np.bincount(strata))[strata]
+    residuals = ranks = (_rank_within(time.order, strata) + jitter) * width
+    if continuous:
+        # The outermost strata, and all those of a small batch, span a wide range of a covariate.
+        # So take out what it still explains within strata, and rank again.
+        curves = _Curves(continuous, strata)
+        for _ in range(2):  # ranking brings a part of it back
+            residuals = residuals - curves.fit(ranks)
+            ranks = (_rank_within(residuals.argsort(), strata) + jitter) * width
     return ranks

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptde.core.jit import Ints, Longs, at, inner, kernel
-from ptde.core.machine import prefetch
 from ptde.core.matrix import Matrix
 from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
@@ -91,7 +90,6 @@ def _survey_line(
     """`gene` is the line's, or -1 if the line is a cell."""
     disordered, outside = False, len(indices) > 0 and not 0 <= indices[0] < length
     for k in range(len(indices) - 1):
-        prefetch(values, k * 4)  # for the next loop
         index = indices[k + 1]
         disordered |= indices[k] >= index
         if not 0 <= index < length:

@@ -1,6 +1,5 @@
 """The upper tail of a weighted sum of chi-squares, with relative accuracy at any depth."""
 
-import cmath
 import math
 
 import numpy as np
@@ -33,6 +32,16 @@ def _saddlepoint(weights: Floats, variance: float, excess: float) -> tuple[float
     return s, 0.7 / math.sqrt(curvature)  # no singularity is nearer than this
 
 
+@inner
+def _square_root(real: float, imag: float) -> complex:
+    """The principal one, without the special cases that make cmath's slow."""
+    larger = math.sqrt(0.5 * (math.sqrt(real * real + imag * imag) + abs(real)))
+    smaller = 0.5 * imag / larger
+    if real >= 0:
+        return complex(larger, smaller)
+    return complex(abs(smaller), larger if imag >= 0 else -larger)
+
+
 @routine
 def log_tail(weights: Floats, variance: float, value: float) -> float:
     """log P(Q > value), for Q = sum of weights * (Z^2 - 1), plus a normal of the given variance.
@@ -45,6 +54,8 @@ def log_tail(weights: Floats, variance: float, value: float) -> float:
         return 0.0
     saddle, width = _saddlepoint(weights, variance, excess)
     bend = _BEND if excess > 0 else -_BEND
+    if excess > 0 and value < -2.0 * weights[0]:
+        bend *= 0.5  # far to the left, the integrand grows along the bend before it decays
     # Rows: the offset from the saddle, the direction of travel, and the product of
     # (1 - 2 w s) relative to the saddle's, with the sign that keeps its square root continuous.
     x, y, dx, dy, real, imag, sign = np.empty((7, _BATCH))
@@ -71,10 +82,12 @@ def log_tail(weights: Floats, variance: float, value: float) -> float:
         for j in range(_BATCH):
             offset = complex(x[j], y[j])
             exponent = offset * (variance * (saddle + 0.5 * offset) - excess)
-            root = sign[j] * cmath.sqrt(complex(real[j], imag[j]))
-            term = cmath.exp(exponent) * complex(dx[j], dy[j]) * saddle / (root * (saddle + offset))
+            divisor = sign[j] * _square_root(real[j], imag[j]) * (saddle + offset)
+            size = math.exp(exponent.real) * saddle / (divisor.real**2 + divisor.imag**2)
+            turn = complex(size * math.cos(exponent.imag), size * math.sin(exponent.imag))
+            term = turn * complex(dx[j], dy[j]) * divisor.conjugate()
             integral += term.imag
-            if abs(term.real) + abs(term.imag) < 1e-7 * width:
+            if abs(term.real) + abs(term.imag) < 1e-6 * width:
                 height = saddle * (0.5 * variance * saddle - excess) - 0.5 * math.log(at_saddle)
                 return min(0.0, height + math.log(integral * _STEP / (math.pi * saddle)))
     raise ArithmeticError("The tail integral did not converge.")
