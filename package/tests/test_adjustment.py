@@ -120,6 +120,36 @@ def test_many_tiny_batches(batch_size):
     )
 
 
+@pytest.mark.parametrize("covariate", ["batch", "noise"])
+def test_steep_drift_with_small_batches_or_an_idle_covariate(covariate):
+    rng = np.random.default_rng(0)
+    time = rng.random(1200)
+    depth = rng.lognormal(0, 0.15 + 0.3 * time) * 12 ** (time**2)
+    matrix = rng.poisson(np.outer(depth, rng.lognormal(0, 1, 1500)))
+    values = rng.integers(30, size=1200) if covariate == "batch" else rng.random(1200)
+    result = ptde.association_test(matrix, time, covariates=values)
+    assert (result.pvalue < 0.05).mean() < 0.07 and (result.qvalue < 0.05).sum() <= 1
+    assert abs(result.log2_fold_change.median()) < 0.05
+
+
+def test_depth_that_drifts_in_one_batch_only():
+    rng = np.random.default_rng(0)
+    time, batch = rng.random(1000), rng.integers(4, size=1000)
+    depth = rng.lognormal(0, 0.35, 1000) * np.where(batch == 0, 5.0, 1.0) ** time
+    matrix = counts(rng, np.outer(depth, rng.lognormal(0, 1, 2000)))
+    assert (ptde.association_test(matrix, time, covariates=batch).pvalue < 0.05).mean() < 0.07
+
+
+def test_a_selection_of_genes_uses_the_total_in_obs(caplog):
+    adata = trajectory(300, 1000, drift=2, n_changing=250)
+    adata.obs["total_counts"] = np.asarray(adata.X.sum(axis=1)).ravel()
+    assert ptde.association_test(adata, "time").attrs["ptde"]["depth"] == "counts of all genes"
+    assert (
+        ptde.association_test(adata[:, :250], "time").attrs["ptde"]["depth"] == "obs: total_counts"
+    )
+    assert "selection of genes" in caplog.text
+
+
 def test_cells_that_cannot_be_compared_are_left_out(caplog):
     adata = trajectory(300, batches=2)
     adata.obs["batch"] = ["alone", "pair", "pair", *["one time"] * 7, *adata.obs.batch[10:]]

@@ -158,7 +158,9 @@ def test_duplicate_gene_names(adata):
         association_test(adata, "time", genes=["twin"])
 
 
-@pytest.mark.parametrize("genes", ["gene7", ["gene200", "gene3"], np.arange(250) % 50 == 0])
+@pytest.mark.parametrize(
+    "genes", ["gene7", ["gene200", "gene3"], np.arange(250) % 50 == 0, pd.array([True, None] * 125)]
+)
 def test_a_subset_of_genes_has_the_full_run_s_results(adata, genes):
     full = association_test(adata, "time")
     expected = full.loc[[genes] if isinstance(genes, str) else genes]

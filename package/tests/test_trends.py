@@ -77,6 +77,18 @@ def test_trend_table_follows_the_planted_curve(planted):
     )  # smoothing flattens a narrow peak
 
 
+def test_trends_of_rare_genes_stay_in_range():
+    adata = trajectory(800, 300, drift=8, batches=4)
+    rare = sparse.random_array((800, 3000), density=0.008, rng=np.random.default_rng(0)).ceil()
+    table = ptde.trends(
+        sparse.hstack([rare, adata.X]),
+        adata.obs.time,
+        covariates=adata.obs.batch,
+        genes=range(3000),
+    )
+    assert table.expression.max() < 1
+
+
 def test_time_points_are_not_blurred():
     adata = trajectory(600, 5, time_points=4, n_changing=5)
     table = (

@@ -9,7 +9,7 @@ import pandas as pd
 from ptde.core.depth import Timeline
 from ptde.core.design import Design, plain_design, stratified_design
 from ptde.core.jit import Floats, Ints
-from ptde.core.strata import Ranked, conditional_ranks, cut_strata, uniforms
+from ptde.core.strata import Ranked, stratify, uniforms
 from ptde.covariates import Covariate
 from ptde.errors import InputError, some_of
 from ptde.lineages import FEWEST_CELLS, Lineage
@@ -48,15 +48,15 @@ class Adjustment:
         self._add_continuous("depth", depth)
         self.continuous.insert(0, self.continuous.pop())  # as when the user gives it
 
-    def design(self) -> Design:
+    def design(self, depth: Floats | None = None) -> Design:
+        """`depth` is of `self.cells`, where the tested values are in proportion to it."""
         strata, ranks = self._stratify()
         if not strata.any():
             return plain_design(self.cells, self.times)
-        return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks)
+        return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks, depth)
 
     def _stratify(self) -> tuple[Ints, Floats]:
-        strata = cut_strata(self.time, self.groups, self.continuous)
-        return strata, conditional_ranks(self.time, strata, self.continuous, self.jitter)
+        return stratify(self.time, self.groups, self.continuous, self.jitter)
 
     def _add_continuous(self, name: str, values: Floats) -> None:
         covariate = Ranked(values, self.hashes, 3 + len(self.continuous))

@@ -105,9 +105,18 @@ def analyse(
             if adjustment is None:
                 design = plain_design(lineage.cells, lineage.times)
             else:
+                depths = None
                 if source is not None:
-                    adjustment.add_depth(source.of_cells(adjustment.cells, adjustment.timeline()))
-                design = adjustment.design()
+                    depths = source.of_cells(adjustment.cells, adjustment.timeline())
+                    adjustment.add_depth(depths)
+                elif depth is not None:
+                    depths = given[0].values[adjustment.cells]
+                is_offset = (
+                    as_counts is not None
+                    and depths is not None
+                    and depths.min() >= 0 < depths.max()
+                )
+                design = adjustment.design(depths if is_offset else None)
             measured = measure(matrix, found, values, wanted, design, int(min_cells), workers)
             unit = 1.0 if as_counts is None else scale.unit
             results.append(_result(lineage.name, design, measured, unit, scale.log_factor))

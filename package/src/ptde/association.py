@@ -66,7 +66,7 @@ def association_test(
     Examples
     --------
     >>> result = ptde.association_test(adata, "dpt_pseudotime", covariates="batch")
-    >>> result.query("qvalue < 0.05").sort_values("effect", ascending=False)
+    >>> result.query("qvalue < 0.05").sort_values("log10_pvalue")
 
     References
     ----------

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ptde.core.depth import Timeline, depth_from_counts
 from ptde.core.jit import Floats
@@ -20,6 +21,7 @@ from ptde.inputs import Dataset
 
 FEWEST_GENES = 200
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
+_LEAST_SHARE = 0.5  # of the total in obs
 _DENSEST = 0.9  # fractional values with fewer zeros than this leaves have been imputed
 _log = logging.getLogger("ptde")
 
@@ -38,8 +40,18 @@ def automatic_depth(
     scale: Scale,
     workers: Workers,
 ) -> DepthSource:
-    obstacle = _obstacle(matrix, found, scale)
-    as_counts = scale.as_counts
+    obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
+    key = next((key for key in TOTAL_KEYS if key in obs), None)
+    obstacle, as_counts = _obstacle(matrix, found, scale), scale.as_counts
+    ones = np.ones(matrix.shape[1])
+    if obstacle is None and as_counts is not None and key is not None:
+        # Genes are picked for varying, so a selection of them says little about depth.
+        held = Sums(matrix, as_counts, cells, workers).by_cell(ones, ones)[0].sum()
+        total = pd.to_numeric(obs[key].iloc[cells], errors="coerce").astype(float).sum()
+        if held < _LEAST_SHARE * total:
+            obstacle = (
+                f"holds only {held / total:.0%} of those counts, as a selection of genes does"
+            )
     if obstacle is None and as_counts is not None:
         return DepthSource(
             "counts of all genes",
@@ -49,16 +61,15 @@ def automatic_depth(
         )
     if obstacle is None:
         # The values cannot be taken back to counts, but no normalisation changes the zeros.
-        decoding, ones = Decoding(AS_DETECTED, found.stores_zeros), np.ones(matrix.shape[1])
-        detected = Sums(matrix, decoding, np.arange(matrix.shape[0]), workers).by_cell(ones, ones)[
-            0
-        ]
+        sums = Sums(
+            matrix, Decoding(AS_DETECTED, found.stores_zeros), np.arange(matrix.shape[0]), workers
+        )
+        detected = sums.by_cell(ones, ones)[0]
         return DepthSource("number of genes detected", lambda cells, _: detected[cells])
-    for key in TOTAL_KEYS:
-        if dataset.adata is not None and key in dataset.adata.obs:
-            _log.warning(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
-            totals = continuous(dataset, dataset.adata.obs[key], key, cells).values
-            return DepthSource(f"obs: {key}", lambda cells, _: totals[cells])  # noqa: B023
+    if key is not None:
+        _log.warning(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
+        totals = continuous(dataset, obs[key], key, cells).values
+        return DepthSource(f"obs: {key}", lambda cells, _: totals[cells])
     raise InputError(
         f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a `layer` "
         "with the counts of all genes, give each cell's total as `depth`, or set `depth` to None "

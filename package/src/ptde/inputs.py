@@ -81,6 +81,8 @@ def select_genes(dataset: Dataset, genes: Any) -> NDArray[np.intp]:
     """Positions of the genes asked for, by name or boolean mask, in the order asked."""
     if genes is None:
         return np.arange(len(dataset.genes))
+    if isinstance(getattr(genes, "dtype", None), pd.BooleanDtype):
+        genes = genes.fillna(False).astype(bool)  # as pandas reads such a mask
     wanted = pd.Index([genes] if np.isscalar(genes) else list(genes))
     if wanted.dtype == bool:
         if len(wanted) != len(dataset.genes):

@@ -81,7 +81,7 @@ def _lineage(dataset: Dataset, name: str, time: Any, weight: Any, min_weight: fl
     if len(cells) < len(used):
         _log.warning(
             f"Lineage {name!r}: left out {len(used) - len(cells):,} of {len(used):,} cells "
-            f"without {rule}."
+            f"({len(cells):,} have {rule})."
         )
     return Lineage(name, cells, times)
 

@@ -16,10 +16,12 @@ from ptde.core.sums import Sums
 _STAGES = 8  # of pseudotime, over which a gene is judged stable
 _CHANGING = 18.5  # the chi-square that 1% of flat genes exceed over that many stages
 _STABLE_SHARES = (0.45, 0.65)  # of the score; trust in the stable genes grows between these
-_LEAST_DISPERSION = 0.1
+_LEAST_DISPERSION = 0.01
+_MOST_GROUPS = 24  # with more, differences between groups count as dispersion
+_LARGEST_PART = 10.0  # counts that one gene can add to the reference total
 _DRIFT_BINS, _CELLS_PER_DRIFT_BIN = 48, 100
 # Each program costs two passes. Under these limits the search would not move a p-value.
-_LOW_STAKES, _SMALL_LEAK, _MOST_PROGRAMS = 400.0, 150.0, 3
+_LOW_STAKES, _SMALL_LEAK, _MOST_PROGRAMS = 400.0, 4.0, 3
 
 
 class Timeline(NamedTuple):
@@ -34,9 +36,14 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     """Each cell's depth, up to a common factor."""
     stages = np.zeros(sums.n_cells) if timeline is None else timeline.adjusted_ranks * _STAGES
     stages = stages.astype(np.int32)
-    by_stage, squares, totals = sums.moments(stages, _STAGES)
+    groups = np.zeros_like(stages)
+    if timeline is not None and timeline.groups.max() < _MOST_GROUPS:
+        groups = timeline.groups
+    table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
+    table = table.reshape(-1, _STAGES, len(squares))
+    by_stage = table.sum(axis=0)
     gene_sums = by_stage.sum(axis=0)
-    weights = _precision_weights(gene_sums, squares, totals)
+    weights = _precision_weights(table.sum(axis=1), squares, totals, groups)
     if timeline is None or not gene_sums.any():
         return sums.by_cell(weights, weights)[0]
     is_stable, trust = _find_stable(by_stage, weights)
@@ -45,19 +52,22 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     highest_mean = (by_stage / np.maximum(np.bincount(stages, minlength=_STAGES), 1)[:, None]).max(
         axis=0
     )
-    capped = 1.0 / (1.0 + _LEAST_DISPERSION * highest_mean)
+    capped = 1.0 / (1.0 + highest_mean / _LARGEST_PART)
     score, reference = sums.by_cell(weights, trust * stable + (1.0 - trust) * capped)
     score = _without_programs(sums, score, gene_sums, stable, timeline.groups * _STAGES + stages)
     return score / _drift(score, reference, timeline)
 
 
-def _precision_weights(sums: Floats, squares: Floats, totals: Floats) -> Floats:
-    """Mean over variance at a given depth, under a negative binomial."""
-    depth_square = max(np.mean(totals**2) / max(np.mean(totals) ** 2, 1e-300), 1.0)
-    mean = sums / len(totals)
-    # E[y (y - 1)] = (1 + dispersion) mean^2 E[depth^2]
-    overdispersion = (squares - sums) / np.maximum(sums, 1.0) - mean * depth_square
-    return 1.0 / (1.0 + np.maximum(overdispersion, _LEAST_DISPERSION * mean))
+def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups: Ints) -> Floats:
+    """Mean over variance at a given depth and in a given group, under a negative binomial."""
+    sums = by_group.sum(axis=0)
+    concentration = (
+        np.bincount(groups, totals**2) / np.maximum(np.bincount(groups, totals), 1.0) ** 2
+    )
+    # E[y (y - 1)] = (1 + dispersion) mean^2, and a cell's mean is its share of its group's sum.
+    if_poisson = np.einsum("b,bg->g", concentration, by_group * (by_group - 1.0))
+    overdispersion = (squares - sums - if_poisson) / np.maximum(sums, 1.0)
+    return 1.0 / (1.0 + np.maximum(overdispersion, _LEAST_DISPERSION * sums / len(totals)))
 
 
 def _find_stable(sums: Floats, weights: Floats) -> tuple[np.ndarray, float]:
@@ -89,28 +99,33 @@ def _without_programs(
     a program that has leaked into it rise faster, and their excess measures the program.
     """
     level = np.maximum(group_means(score, peers), 1e-9)
-    first_spread = spread = score / level - 1.0
+    spread = score / level - 1.0
     variance = float(np.mean(spread**2))
     # The harm grows with the number of cells and with how far depth drifts.
     stakes = np.sum((level / group_means(level, peers // _STAGES) - 1.0) ** 2) / max(variance, 1e-9)
-    halves = np.arange(len(score)) % 2
-    programs: list[Floats] = []
-    while stakes > _LOW_STAKES and len(programs) < _MOST_PROGRAMS and variance > 0:
-        slopes = sums.by_gene(halves, 2, spread) / np.maximum(gene_sums, 1.0)
+    if stakes < _LOW_STAKES or variance == 0:
+        return score
+
+    def centred(values: Floats) -> Floats:
+        return values / level - group_means(values / level, peers)
+
+    halves, leader, leak = np.arange(len(score)) % 2, spread, np.zeros(len(score))
+    programs = np.empty((0, len(score)))
+    while len(programs) < _MOST_PROGRAMS:
+        slopes = sums.by_gene(halves, 2, leader) / np.maximum(gene_sums, 1.0)
         common = np.einsum("hg,g->h", slopes, weights * gene_sums) / np.sum(weights * gene_sums)
-        # A cell is measured with the other half's slopes, or it would only find its own noise.
-        program = np.where(halves, *sums.by_cell(*(weights * (slopes - common[:, None])))) / level
-        programs.append(program - group_means(program, peers))
-        found = np.array(programs)
-        gram, along = (
-            np.einsum("an,bn->ab", found, found),
-            np.einsum("an,n->a", found, first_spread),
-        )
-        previous = spread
-        spread = first_spread - np.einsum("a,an->n", np.linalg.lstsq(gram, along)[0], found)
-        if stakes * np.mean((spread - previous) ** 2) / variance < _SMALL_LEAK:
+        by_even, by_odd = sums.by_cell(*(weights * (slopes - common[:, None])))
+        # Each half leads its own search, and is measured with what the other half found. With its
+        # own slopes a cell would only find its own noise.
+        leader = centred(np.where(halves, by_odd, by_even))
+        programs = np.vstack([programs, centred(np.where(halves, by_even, by_odd))])
+        programs[-1] /= max(np.abs(programs[-1]).max(), 1e-300)
+        gram = np.einsum("an,bn->ab", programs, programs)
+        shares = np.linalg.lstsq(gram, np.einsum("an,n->a", programs, spread))[0]
+        previous, leak = leak, np.einsum("a,an->n", shares, programs)
+        if stakes * np.mean((leak - previous) ** 2) / variance < _SMALL_LEAK:
             break
-    return level * (1.0 + spread) if programs else score
+    return np.maximum(score - level * leak, 0.5 * score)
 
 
 def _drift(score: Floats, reference: Floats, timeline: Timeline) -> Floats:

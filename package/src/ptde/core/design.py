@@ -38,11 +38,16 @@ def plain_design(cells: np.ndarray, times: Floats) -> Design:
 
 
 def stratified_design(
-    cells: np.ndarray, times: Floats, ranks: Floats, strata: Ints, conditional_ranks: Floats
+    cells: np.ndarray,
+    times: Floats,
+    ranks: Floats,
+    strata: Ints,
+    conditional_ranks: Floats,
+    depth: Floats | None,
 ) -> Design:
     """Cells in order of their conditional rank. `ranks` are the mid-ranks of `times`."""
     order = conditional_ranks.argsort()
-    grid = trend_grid(times, ranks, strata)
+    grid = trend_grid(times, ranks, strata, depth)
     grid = grid._replace(bin_of_position=grid.bin_of_position[order])
     return _design(cells[order], np.ones(len(cells), np.intp), strata[order], grid)
 

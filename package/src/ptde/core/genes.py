@@ -100,7 +100,7 @@ def _tabulate(
 ) -> tuple[Floats, Floats, Floats]:
     """The gene's sum in each time bin and each stratum, and its bands x strata table."""
     grid = design.grid
-    n_bins, n_strata = grid.cells.shape
+    n_bins, n_strata = grid.exposure.shape
     bin_sums, stratum_sums = np.zeros(n_bins), np.zeros(n_strata)
     table = np.zeros((len(gene.band_sizes), n_strata))
     if n_strata == 1:  # positions follow time, so each bin is one run of the gene's cells
@@ -142,7 +142,8 @@ def _measure(
     n, detected = lower[-1], len(positions)
     gene = gene_margin(lower)
     bin_sums, stratum_sums, table = _tabulate(positions, levels, values, zero, gene, design)
-    fit_trend(bin_sums, stratum_sums, design.grid, lower[zero] > 0, trend)
+    mean_detected = bin_sums.sum() / max(detected, 1)
+    fit_trend(bin_sums, stratum_sums, design.grid, lower[zero] > 0, mean_detected, trend)
     result[N_DETECTED] = detected
     if detected < min_cells or gene.separable == 0:
         is_constant = len(gene.band_sizes) == 1
@@ -171,5 +172,5 @@ def _measure(
     result[LOG_PVALUE] = log_pvalue(n * tau_star, design.law, gene, covariance)
     result[EFFECT] = min(max(tau_star / largest, 0.0), 1.0)
     if lower[zero] == 0:
-        result[FOLD_CHANGE] = log2_fold_change(trend, bin_sums.sum() / detected, n)
+        result[FOLD_CHANGE] = log2_fold_change(trend, mean_detected, n)
     result[PEAK], result[SHAPE] = peak_time(trend, design.grid.times), shape_of(trend)

@@ -12,6 +12,8 @@ from ptde.core.jit import Floats, Ints, Longs, at, kernel
 # A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
 _SIZE_TIMES_EVIDENCE, _STRATUM_SIZES = 650.0, (10, 64)
+_KNOTS = (-np.inf, -2.0, -0.7, 0.7, 2.0)  # in the logit of a covariate's rank
+_LEAST_SPREAD = 0.2
 
 
 def hash_names(names: pd.Index) -> np.ndarray:
@@ -53,53 +55,69 @@ def _rank_within(order: Longs, strata: Ints) -> Ints:
     return ranks
 
 
-class _Curves:
-    """Least squares on a slope and a curvature for each covariate, within groups of cells."""
+class _Splines:
+    """Least squares on a linear spline of each covariate, within groups of cells."""
 
     def __init__(self, continuous: Sequence[Ranked], groups: Ints) -> None:
-        scores = [np.log(covariate.ranks / (1.0 - covariate.ranks)) for covariate in continuous]
-        self._features = np.array([*scores, *(score * score for score in scores)])
+        scores = np.array([np.log(z.ranks / (1.0 - z.ranks)) for z in continuous])
+        features = np.maximum(scores[:, None], np.array(_KNOTS)[:, None])
+        self._features = features.reshape(-1, len(groups))
+        sizes = np.maximum(np.bincount(groups), 1)
         for feature in self._features:
-            feature -= group_means(feature, groups)
-        gram = np.einsum("an,bn->ab", self._features, self._features)
-        self._inverse = np.linalg.pinv(gram, 1e-9, hermitian=True)
+            feature -= (
+                feature.mean()
+                if len(sizes) == 1
+                else (np.bincount(groups, feature) / sizes)[groups]
+            )
+        self._gram = np.einsum("an,bn->ab", self._features, self._features)
+
+    def _solve(self, along: Floats, which: slice) -> Floats:
+        return np.linalg.pinv(self._gram[which, which], 1e-9, hermitian=True) @ along[which]
 
     def fit(self, values: Floats) -> Floats:
-        slopes = self._inverse @ np.einsum("an,n->a", self._features, values)
+        slopes = self._solve(np.einsum("an,n->a", self._features, values), slice(None))
         return np.einsum("a,an->n", slopes, self._features)
 
+    def explained_by_each(self, values: Floats) -> list[float]:
+        along = np.einsum("an,n->a", self._features, values)
+        parts = [slice(first, first + len(_KNOTS)) for first in range(0, len(along), len(_KNOTS))]
+        return [float(self._solve(along, part) @ along[part]) + 1e-9 for part in parts]
 
-def cut_strata(time: Ranked, groups: Ints, continuous: Sequence[Ranked]) -> Ints:
-    """Cut each group along each continuous covariate in turn, into pieces of equal size."""
-    if not continuous:
-        return groups
+
+def stratify(
+    time: Ranked, groups: Ints, continuous: Sequence[Ranked], jitter: Floats
+) -> tuple[Ints, Floats]:
+    """Each cell's stratum, and its rank in time there: from 0 to 1, and with no ties."""
+    n, strata, order = len(groups), groups, time.order
+    if continuous:
+        ranks = np.empty(n)
+        ranks[order] = np.arange(n) / n
+        ranks -= group_means(ranks, groups)
+        splines = _Splines(continuous, groups)
+        fitted = splines.fit(ranks)
+        residuals = ranks - fitted
+        evidence = math.sqrt(n * np.sum(fitted**2) / max(np.sum(residuals**2), 1e-9))
+        strata = _cut(groups, continuous, splines.explained_by_each(ranks), evidence)
+        # The outermost strata, and all those of a small batch, span a wide range of a covariate.
+        # So time is ranked net of the mean and the spread that the covariates predict.
+        spread = np.abs(residuals)
+        spread /= np.maximum(group_means(spread, groups), 1e-12)
+        order = (residuals / np.maximum(1.0 + splines.fit(spread), _LEAST_SPREAD)).argsort()
+    return strata, (_rank_within(order, strata) + jitter) / np.bincount(strata)[strata]
+
+
+def _cut(
+    groups: Ints, continuous: Sequence[Ranked], strengths: list[float], evidence: float
+) -> Ints:
+    """Cut each group along each covariate in turn, the more finely the more it explains."""
     n, strata = len(groups), groups
-    spread = time.ranks - group_means(time.ranks, groups)
-    explained = _Curves(continuous, groups).fit(spread)
-    evidence = math.sqrt(n * np.sum(explained**2) / max(np.sum((spread - explained) ** 2), 1e-9))
     size = np.clip(_SIZE_TIMES_EVIDENCE / max(evidence, 1.0), *_STRATUM_SIZES)
     # At least two strata; and at most a few times the root of n, as each costs every gene time.
     size = max(min(size, n // 2), math.sqrt(n) / 4)
     for done, covariate in enumerate(continuous):
         sizes = np.bincount(strata)
-        pieces = (sizes / size) ** (1 / (len(continuous) - done))
+        pieces = (sizes / size) ** (strengths[done] / sum(strengths[done:]))
         pieces = np.clip(pieces + 1e-9, 1, math.sqrt(n)).astype(np.int64)
         piece = _rank_within(covariate.order, strata) * pieces[strata] // sizes[strata]
         strata = ((np.cumsum(pieces) - pieces)[strata] + piece).astype(np.int32)
     return strata
-
-
-def conditional_ranks(
-    time: Ranked, strata: Ints, continuous: Sequence[Ranked], jitter: Floats
-) -> Floats:
-    """Each cell's rank in time within its stratum, on a scale from 0 to 1, with no ties."""
-    width = (1.0 / np.bincount(strata))[strata]
-    residuals = ranks = (_rank_within(time.order, strata) + jitter) * width
-    if continuous:
-        # The outermost strata, and all those of a small batch, span a wide range of a covariate.
-        # So take out what it still explains within strata, and rank again.
-        curves = _Curves(continuous, strata)
-        for _ in range(2):  # ranking brings a part of it back
-            residuals = residuals - curves.fit(ranks)
-            ranks = (_rank_within(residuals.argsort(), strata) + jitter) * width
-    return ranks

@@ -10,6 +10,7 @@ from ptde.core.jit import Floats, Ints, inner, routine
 SHAPES = ("other", "up", "down", "peak", "dip")
 _MAX_BINS = 24
 _BANDWIDTH = 0.05  # as a share of the cells, so that a few time points are not blurred together
+_STRATUM_PRIOR = 0.5  # in detected cells
 _TOLERANCE = 0.004
 _TURN = 0.4  # a move counts when it covers this share of the trend's range
 
@@ -19,58 +20,73 @@ class TrendGrid(NamedTuple):
 
     bin_of_position: np.ndarray
     times: Floats
-    cells: Floats  # bins x strata
+    exposure: Floats  # bins x strata, in cells of mean depth
     bin_sizes: Floats
     stratum_sizes: Floats
     smoother: Floats  # bins x bins
 
 
-def trend_grid(times: Floats, mid_ranks: Floats, strata: Ints) -> TrendGrid:
-    """From each position's pseudotime, its mid-rank on a scale from 0 to 1, and its stratum."""
+def trend_grid(
+    times: Floats, mid_ranks: Floats, strata: Ints, depth: Floats | None = None
+) -> TrendGrid:
+    """From each position's pseudotime, its mid-rank on a scale from 0 to 1, and its stratum.
+
+    `depth`, if given, is what each mean is proportional to within a stratum.
+    """
     slots = (mid_ranks * _MAX_BINS).astype(np.intp)
     bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
     n_bins, n_strata = bins.max() + 1, strata.max() + 1
-    table = np.bincount(bins * n_strata + strata, minlength=n_bins * n_strata)
-    cells = table.reshape(n_bins, n_strata).astype(np.float64)
-    sizes = cells.sum(axis=1)
+    weights = np.ones(len(bins)) if depth is None else depth / depth.mean()
+    exposure = np.bincount(bins * n_strata + strata, weights, n_bins * n_strata)
+    sizes = np.bincount(bins).astype(np.float64)
     centres = np.bincount(bins, mid_ranks) / sizes
     return TrendGrid(
         bins.astype(np.uint8),
         np.bincount(bins, times) / sizes,
-        cells,
+        exposure.reshape(n_bins, n_strata).astype(np.float64),
         sizes,
-        cells.sum(axis=0),
+        np.bincount(strata).astype(np.float64),
         np.exp(-0.5 * (np.subtract.outer(centres, centres) / _BANDWIDTH) ** 2),
     )
 
 
 @routine
 def fit_trend(
-    bin_sums: Floats, stratum_sums: Floats, grid: TrendGrid, is_signed: bool, trend: Floats
+    bin_sums: Floats,
+    stratum_sums: Floats,
+    grid: TrendGrid,
+    is_signed: bool,
+    mean_detected: float,
+    trend: Floats,
 ) -> None:
     """Fill `trend` with the mean that all cells would have at each time.
 
     The model is stratum effect x time effect, or their sum for values that can be negative.
     It is fitted by matching the strata's sums and the bins' sums in turn.
     """
-    n_bins, n_strata = grid.cells.shape
+    n_bins, n_strata = grid.exposure.shape
     n = len(grid.bin_of_position)
     effect, expected, stratum_effect = np.ones(n_bins), np.empty(n_bins), np.empty(n_strata)
     for _ in range(200):
         stratum_effect[:] = 0.0
         for b in range(n_bins):
             for s in range(n_strata):
-                stratum_effect[s] += grid.cells[b, s] * effect[b]
+                stratum_effect[s] += grid.exposure[b, s] * effect[b]
+        # A sparse gene's strata lean on their common rate, or a few cells could fit any trend.
+        prior = _STRATUM_PRIOR * mean_detected
+        prior_exposure = prior * stratum_effect.sum() / max(stratum_sums.sum(), 1e-300)
         for s in range(n_strata):
             if is_signed:
                 stratum_effect[s] = (stratum_sums[s] - stratum_effect[s]) / grid.stratum_sizes[s]
             else:
-                stratum_effect[s] = stratum_sums[s] / max(stratum_effect[s], 1e-300)
+                stratum_effect[s] = (stratum_sums[s] + prior) / max(
+                    stratum_effect[s] + prior_exposure, 1e-300
+                )
         change, size = 0.0, 0.0
         for b in range(n_bins):
             total = 0.0
             for s in range(n_strata):
-                total += grid.cells[b, s] * stratum_effect[s]
+                total += grid.exposure[b, s] * stratum_effect[s]
             updated = (
                 (bin_sums[b] - total) / grid.bin_sizes[b]
                 if is_signed
