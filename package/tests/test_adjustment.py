@@ -148,6 +148,8 @@ def test_a_selection_of_genes_uses_the_total_in_obs(caplog):
         ptde.association_test(adata[:, :250], "time").attrs["ptde"]["depth"] == "obs: total_counts"
     )
     assert "selection of genes" in caplog.text
+    adata.obs["total_counts"] = 1e4  # as when it is computed after normalising
+    assert ptde.association_test(adata, "time").attrs["ptde"]["depth"] == "counts of all genes"
 
 
 def test_cells_that_cannot_be_compared_are_left_out(caplog):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ptde.core.depth import Timeline
 from ptde.core.design import Design, plain_design, stratified_design
-from ptde.core.jit import Floats, Ints
+from ptde.core.jit import Floats, Longs
 from ptde.core.strata import Ranked, stratify, uniforms
 from ptde.covariates import Covariate
 from ptde.errors import InputError, some_of
@@ -55,14 +55,16 @@ class Adjustment:
             return plain_design(self.cells, self.times)
         return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks, depth)
 
-    def _stratify(self) -> tuple[Ints, Floats]:
+    def _stratify(self) -> tuple[Longs, Floats]:
         return stratify(self.time, self.groups, self.continuous, self.jitter)
 
     def _add_continuous(self, name: str, values: Floats) -> None:
         covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
         # Neighbours in the covariate differ in time by what it leaves unexplained.
         steps = np.diff(self.time.ranks[covariate.order])
-        if np.median(steps**2) == 0:  # tied times: only the share of changes says anything
+        if 2 * np.count_nonzero(steps) < len(
+            steps
+        ):  # tied times: only the share of changes says anything
             left = np.count_nonzero(steps) >= len(np.unique(self.time.ranks))
         else:
             left = np.mean(steps**2) > 2 * max(
@@ -99,15 +101,15 @@ class Adjustment:
         )
 
 
-def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Ints:
+def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Longs:
     """A number for each combination of values, in order of first appearance."""
     groups = np.zeros(len(cells), np.int64)
     for covariate in categorical:
         groups = pd.factorize(groups * len(covariate.values) + covariate.values[cells])[0]
-    return groups.astype(np.int32)
+    return groups
 
 
-def _in_informative_group(groups: Ints, times: Floats) -> np.ndarray:
+def _in_informative_group(groups: Longs, times: Floats) -> np.ndarray:
     sizes = np.bincount(groups)
     some_time = np.empty(len(sizes))
     some_time[groups] = times

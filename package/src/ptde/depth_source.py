@@ -17,7 +17,7 @@ from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 from ptde.covariates import continuous
 from ptde.errors import InputError
-from ptde.inputs import Dataset
+from ptde.inputs import Dataset, as_numbers
 
 FEWEST_GENES = 200
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
@@ -41,14 +41,15 @@ def automatic_depth(
     workers: Workers,
 ) -> DepthSource:
     obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
-    key = next((key for key in TOTAL_KEYS if key in obs), None)
+    key = next((key for key in TOTAL_KEYS if key in obs and _is_total(obs[key])), None)
     obstacle, as_counts = _obstacle(matrix, found, scale), scale.as_counts
     ones = np.ones(matrix.shape[1])
     if obstacle is None and as_counts is not None and key is not None:
         # Genes are picked for varying, so a selection of them says little about depth.
         held = Sums(matrix, as_counts, cells, workers).by_cell(ones, ones)[0].sum()
-        total = pd.to_numeric(obs[key].iloc[cells], errors="coerce").astype(float).sum()
-        if held < _LEAST_SHARE * total:
+        totals = as_numbers(obs[key], key)[cells]
+        total = totals.sum()
+        if held < _LEAST_SHARE * total and (totals == np.rint(totals)).all():
             obstacle = (
                 f"holds only {held / total:.0%} of those counts, as a selection of genes does"
             )
@@ -75,6 +76,11 @@ def automatic_depth(
         "with the counts of all genes, give each cell's total as `depth`, or set `depth` to None "
         "for the unadjusted test."
     )
+
+
+def _is_total(column: pd.Series) -> bool:
+    """A total that was taken after normalising is the same in all cells, and says nothing."""
+    return column.dtype.kind in "iuf" and bool(column.std() > 1e-3 * abs(column.mean()))
 
 
 def _obstacle(matrix: Matrix, found: Survey, scale: Scale) -> str | None:

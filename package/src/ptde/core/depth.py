@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints
+from ptde.core.jit import Floats, Longs
 from ptde.core.strata import group_means
 from ptde.core.sums import Sums
 
@@ -29,14 +29,15 @@ class Timeline(NamedTuple):
 
     ranks: Floats  # in pseudotime, from 0 to 1
     adjusted_ranks: Floats  # the same within strata of the other covariates
-    groups: Ints  # of the categorical covariates
+    groups: Longs  # of the categorical covariates
 
 
 def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     """Each cell's depth, up to a common factor."""
-    stages = np.zeros(sums.n_cells) if timeline is None else timeline.adjusted_ranks * _STAGES
-    stages = stages.astype(np.int32)
-    groups = np.zeros_like(stages)
+    stages: Longs = np.zeros(sums.n_cells, np.int64)
+    groups = stages
+    if timeline is not None:
+        stages = (timeline.adjusted_ranks * _STAGES).astype(np.int64)
     if timeline is not None and timeline.groups.max() < _MOST_GROUPS:
         groups = timeline.groups
     table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
@@ -58,7 +59,7 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     return score / _drift(score, reference, timeline)
 
 
-def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups: Ints) -> Floats:
+def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups: Longs) -> Floats:
     """Mean over variance at a given depth and in a given group, under a negative binomial."""
     sums = by_group.sum(axis=0)
     concentration = (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints
+from ptde.core.jit import Floats, Ints, Longs
 from ptde.core.null import TimeLaw, time_law
 from ptde.core.ties import Ties, find_ties
 from ptde.core.trend import TrendGrid, trend_grid
@@ -33,7 +33,7 @@ def plain_design(cells: np.ndarray, times: Floats) -> Design:
     """The paper's test: cells in order of pseudotime, in one stratum."""
     order = times.argsort()
     times = times[order]
-    sizes, strata = run_lengths(times), np.zeros(len(cells), np.int32)
+    sizes, strata = run_lengths(times), np.zeros(len(cells), np.int64)
     return _design(cells[order], sizes, strata, trend_grid(times, mid_ranks(sizes), strata))
 
 
@@ -41,7 +41,7 @@ def stratified_design(
     cells: np.ndarray,
     times: Floats,
     ranks: Floats,
-    strata: Ints,
+    strata: Longs,
     conditional_ranks: Floats,
     depth: Floats | None,
 ) -> Design:
@@ -52,6 +52,6 @@ def stratified_design(
     return _design(cells[order], np.ones(len(cells), np.intp), strata[order], grid)
 
 
-def _design(cells: np.ndarray, tie_sizes: np.ndarray, strata: Ints, grid: TrendGrid) -> Design:
+def _design(cells: np.ndarray, tie_sizes: np.ndarray, strata: Longs, grid: TrendGrid) -> Design:
     law = time_law(np.append(0.0, np.cumsum(tie_sizes)))
-    return Design(cells.astype(np.int32), find_ties(tie_sizes), law, strata, grid)
+    return Design(cells.astype(np.int32), find_ties(tie_sizes), law, strata.astype(np.int32), grid)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ptde.core.design import mid_ranks, run_lengths
-from ptde.core.jit import Floats, Ints, Longs, at, kernel
+from ptde.core.jit import Floats, Longs, at, kernel
 
 # A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
@@ -47,8 +47,8 @@ class Ranked:
 
 
 @kernel
-def _rank_within(order: Longs, strata: Ints) -> Ints:
-    ranks, seen = np.empty(len(order), np.int32), np.zeros(len(order), np.int32)
+def _rank_within(order: Longs, strata: Longs) -> Longs:
+    ranks, seen = np.empty(len(order), np.int64), np.zeros(len(order), np.int64)
     for cell in order:
         ranks[at(cell)] = seen[at(strata[at(cell)])]
         seen[at(strata[at(cell)])] += 1
@@ -58,7 +58,7 @@ def _rank_within(order: Longs, strata: Ints) -> Ints:
 class _Splines:
     """Least squares on a linear spline of each covariate, within groups of cells."""
 
-    def __init__(self, continuous: Sequence[Ranked], groups: Ints) -> None:
+    def __init__(self, continuous: Sequence[Ranked], groups: Longs) -> None:
         scores = np.array([np.log(z.ranks / (1.0 - z.ranks)) for z in continuous])
         features = np.maximum(scores[:, None], np.array(_KNOTS)[:, None])
         self._features = features.reshape(-1, len(groups))
@@ -85,8 +85,8 @@ class _Splines:
 
 
 def stratify(
-    time: Ranked, groups: Ints, continuous: Sequence[Ranked], jitter: Floats
-) -> tuple[Ints, Floats]:
+    time: Ranked, groups: Longs, continuous: Sequence[Ranked], jitter: Floats
+) -> tuple[Longs, Floats]:
     """Each cell's stratum, and its rank in time there: from 0 to 1, and with no ties."""
     n, strata, order = len(groups), groups, time.order
     if continuous:
@@ -107,8 +107,8 @@ def stratify(
 
 
 def _cut(
-    groups: Ints, continuous: Sequence[Ranked], strengths: list[float], evidence: float
-) -> Ints:
+    groups: Longs, continuous: Sequence[Ranked], strengths: list[float], evidence: float
+) -> Longs:
     """Cut each group along each covariate in turn, the more finely the more it explains."""
     n, strata = len(groups), groups
     size = np.clip(_SIZE_TIMES_EVIDENCE / max(evidence, 1.0), *_STRATUM_SIZES)
@@ -119,5 +119,5 @@ def _cut(
         pieces = (sizes / size) ** (strengths[done] / sum(strengths[done:]))
         pieces = np.clip(pieces + 1e-9, 1, math.sqrt(n)).astype(np.int64)
         piece = _rank_within(covariate.order, strata) * pieces[strata] // sizes[strata]
-        strata = ((np.cumsum(pieces) - pieces)[strata] + piece).astype(np.int32)
+        strata = (np.cumsum(pieces) - pieces)[strata] + piece
     return strata

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde.core.jit import Floats, Ints, inner, routine
+from ptde.core.jit import Floats, Longs, inner, routine
 
 SHAPES = ("other", "up", "down", "peak", "dip")
 _MAX_BINS = 24
@@ -27,7 +27,7 @@ class TrendGrid(NamedTuple):
 
 
 def trend_grid(
-    times: Floats, mid_ranks: Floats, strata: Ints, depth: Floats | None = None
+    times: Floats, mid_ranks: Floats, strata: Longs, depth: Floats | None = None
 ) -> TrendGrid:
     """From each position's pseudotime, its mid-rank on a scale from 0 to 1, and its stratum.
 
