@@ -137,3 +137,44 @@ def test_depth_reports_the_correlation_in_all_cells_of_the_lineage(adata, depth)
     correlation = stats.spearmanr(adata.obs["time"][used], values[used]).statistic
     ax = ptde.pl.depth(adata, "time", depth=depth, weights="fate", max_cells=20)
     assert ax.get_title() == f"Spearman correlation {correlation:.2f}"
+
+
+@pytest.mark.parametrize("plot", [ptde.pl.genes, ptde.pl.heatmap])
+def test_a_result_of_other_data_is_refused(adata, plot):
+    result = ptde.association_test(adata, "time")
+    with pytest.raises(ptde.InputError, match="test of 'time', not of 'fate'"):
+        plot(adata, "fate", "NA", result=result)
+    with pytest.raises(ptde.InputError, match="600 of 600, and this plot has 500 of 500"):
+        plot(adata[:500], "time", "NA", result=result)
+    with pytest.raises(ptde.InputError, match="other cells"):
+        plot(adata, adata.obs["early"].to_numpy(), "NA", result=result)
+
+
+def test_a_result_fits_its_pseudotime_in_any_form(adata):
+    vector = adata.obs["time"].to_numpy()
+    for tested, drawn in [("time", vector), (vector, "time"), (["early", "time"], "time")]:
+        result = ptde.association_test(adata, tested)
+        assert "p = " in ptde.pl.genes(adata, drawn, "NA", result=result).get_title()
+    result.attrs = {}
+    assert "p = " in ptde.pl.genes(adata[:500], "time", "NA", result=result).get_title()
+
+
+@pytest.mark.parametrize("reopened", [False, True])
+@pytest.mark.parametrize("options", [{}, {"layer": "doubled", "covariates": ["fate", "size"]}])
+def test_a_stored_result_draws_like_its_table(adata, tmp_path, reopened, options):
+    data = adata.copy()
+    table = ptde.association_test(data, ["early", "time"], key_added="de", **options)
+    if reopened:
+        data.write_h5ad(tmp_path / "cells.h5ad")
+        data = read_h5ad(tmp_path / "cells.h5ad")
+    stored = data.uns["de"]
+    ours, expected = (ptde.pl.genes(data, "time", "NA", result=r) for r in (stored, table))
+    assert ours.get_title() == expected.get_title()
+    np.testing.assert_array_equal(ours.lines[0].get_xydata(), expected.lines[0].get_xydata())
+    assert ptde.pl.heatmap(data, "time", result=stored).images
+    assert ptde.pl.qq(stored).lines
+    assert not stored["result"].attrs
+    with pytest.raises(ptde.InputError, match="other cells"):
+        ptde.pl.genes(data[:500], "time", "NA", result=stored)
+    with pytest.raises(ptde.InputError, match="must be a table"):
+        ptde.pl.qq(stored["params"])

@@ -28,6 +28,7 @@ def test_tutorial(tmp_path, monkeypatch):
         exec(block, names)
     plt.close("all")
 
+    assert names["found"]["log10_pvalue"].is_monotonic_increasing
     is_wave = names["found"].index.str.startswith("wave")
     assert is_wave.sum() >= 115
     assert is_wave.mean() >= 0.9

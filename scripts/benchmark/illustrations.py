@@ -20,9 +20,7 @@ def examples(folder: str, tables: str) -> None:
     depth = np.asarray(data.X.sum(axis=1)).ravel()
     result = ptde.association_test(data, "pseudotime", depth=depth, n_jobs=1)
     is_de = read_table(Path(folder, "truth.tsv"))["is_de"].to_numpy(float)
-    result = (
-        result.assign(is_de=is_de).dropna(subset="pvalue").sort_values("tau_star", ascending=False)
-    )
+    result = result.assign(is_de=is_de).dropna(subset="pvalue").sort_values("log10_pvalue")
     changing = result[result["is_de"] != 0].head(200)
     changing = changing.iloc[np.argsort(changing["shape"].duplicated().to_numpy(), kind="stable")][
         :3

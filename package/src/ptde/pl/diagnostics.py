@@ -14,6 +14,7 @@ from ptde.errors import InputError
 from ptde.inputs import as_numbers, cell_values
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, sample_cells
 from ptde.pl.notices import without_notices
+from ptde.pl.results import Result, as_table
 from ptde.pl.view import View, view_of
 
 if TYPE_CHECKING:
@@ -24,12 +25,13 @@ _QQ_LINEAR_UP_TO = 10
 _DEPTH_BINS = 20
 
 
-def qq(result: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+def qq(result: Result, *, ax: Axes | None = None) -> Axes:
     """Draw p-values against those expected if no gene changed, one series for each lineage.
 
     The band holds 95% of each point's values for independent null genes. Above 10 the
     vertical axis is logarithmic, so that strong genes do not hide the start of the curve.
     """
+    result = as_table(result)
     tested = result[result["log10_pvalue"].notna()]
     if tested.empty:
         raise InputError("`result` has no tested gene.")

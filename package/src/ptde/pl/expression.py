@@ -12,7 +12,7 @@ from scipy import sparse
 from ptde.errors import InputError
 from ptde.inputs import select_genes
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, panels, sample_cells
-from ptde.pl.results import FDR, caption, rows_of_lineage, strongest
+from ptde.pl.results import FDR, Result, as_table, caption, strongest
 from ptde.pl.view import View, options_of_test, view_of
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def genes(
     pseudotime: Any,
     genes: Any = None,
     *,
-    result: pd.DataFrame | None = None,
+    result: Result | None = None,
     trends: pd.DataFrame | None = None,
     n_genes: int = 8,
     lineage: str | None = None,
@@ -47,8 +47,9 @@ def genes(
     genes
         Names or a boolean mask. By default, the `n_genes` strongest discoveries of `result`.
     result
-        A table from `ptde.association_test`. Adds each gene's statistic and p-value, and sets
-        the matrix and adjustment to those of that test.
+        A table from `ptde.association_test` on the same cells and pseudotime, or
+        `adata.uns[key_added]`. Adds each gene's statistic and p-value, and sets the matrix and
+        adjustment to those of that test.
     trends
         A table from `ptde.trends`, to draw instead of fitting again.
     lineage
@@ -64,9 +65,10 @@ def genes(
     -------
     The axes if `genes` is one name, otherwise a flat array of axes.
     """
+    result = None if result is None else as_table(result)
     options = options_of_test(data, result, options, to_fit=trends is None)
     view = view_of(data, pseudotime, lineage, options)
-    result = None if result is None else rows_of_lineage(result, view.lineage)
+    result = None if result is None else view.own_rows(result)
     positions = _chosen(view, genes, result, n_genes)
     if len(positions) > _MAX_PANELS:
         raise InputError(f"Cannot draw over {_MAX_PANELS} panels. Use `heatmap` for many genes.")
@@ -89,7 +91,7 @@ def heatmap(
     pseudotime: Any,
     genes: Any = None,
     *,
-    result: pd.DataFrame | None = None,
+    result: Result | None = None,
     trends: pd.DataFrame | None = None,
     n_genes: int = 50,
     lineage: str | None = None,
@@ -101,9 +103,10 @@ def heatmap(
 
     The parameters are those of `genes`. Past 80 genes, only some rows are labelled.
     """
+    result = None if result is None else as_table(result)
     options = options_of_test(data, result, options, to_fit=trends is None)
     view = view_of(data, pseudotime, lineage, options)
-    result = None if result is None else rows_of_lineage(result, view.lineage)
+    result = None if result is None else view.own_rows(result)
     curves = view.curves(data, _chosen(view, genes, result, n_genes), trends, options)
     scaled = ((curves - curves.min()) / (curves.max() - curves.min())).fillna(0.0)
     # Genes that peak in the same bin follow their centre of mass.

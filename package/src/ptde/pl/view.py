@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_TIME_LABELS = 10
+_UNNAMED = "pseudotime"  # what `find_lineages` calls a bare vector
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,34 @@ class View:
     times: NDArray[np.float64]  # NaN off the lineage
     time_points: dict[float, str] | None  # where there are only a few: each with its label
     axis_label: str
+    is_named: bool  # a bare vector has only a stand-in for a name
+
+    def own_rows(self, result: pd.DataFrame) -> pd.DataFrame:
+        """This lineage's rows of `result`, unless its record shows that it tested other data."""
+        if recorded := result.attrs.get("ptde"):
+            at = self._place_among(list(recorded["lineages"]))
+            tested = int(recorded["n_cells"][at])
+            total = tested + int(recorded["n_cells_left_out"][at])
+            here = int(np.isfinite(self.times).sum())
+            if (tested, total) != (here, len(self.times)):
+                raise InputError(
+                    f"`result` is from other cells: it tested {tested:,} of {total:,}, and this "
+                    f"plot has {here:,} of {len(self.times):,}. Pass the data, pseudotime and "
+                    "weights of that test, or test these cells."
+                )
+        return rows_of_lineage(result, self.lineage)
+
+    def _place_among(self, tested: list[str]) -> int:
+        if self.lineage in tested:
+            return tested.index(self.lineage)
+        adata = self.dataset.adata
+        was_vector = tested == [_UNNAMED] and (adata is None or _UNNAMED not in adata.obs)
+        if was_vector or (len(tested) == 1 and not self.is_named):
+            return 0
+        raise InputError(
+            f"`result` is a test of {some_of(tested)}, not of {self.lineage!r}. Pass the "
+            "pseudotime of that test, or test this one."
+        )
 
     def label_time(self, ax: Axes) -> None:
         ax.set_xlabel(self.axis_label, **PLAIN)
@@ -95,7 +124,8 @@ def view_of(data: Any, pseudotime: Any, lineage: str | None, options: dict) -> V
     axis_label = "Pseudotime"
     if several:
         axis_label = chosen.name if "time" in chosen.name.lower() else f"Pseudotime, {chosen.name}"
-    return View(dataset, chosen.name, times, labels, axis_label)
+    is_named = isinstance(pseudotime, str) or chosen.name != _UNNAMED
+    return View(dataset, chosen.name, times, labels, axis_label, is_named)
 
 
 def options_of_test(data: Any, result: pd.DataFrame | None, given: dict, to_fit: bool) -> dict:
