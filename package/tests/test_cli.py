@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
+from ptde.core import sources
 from ptde.files import stores
 
 ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
@@ -193,3 +195,24 @@ def test_command_imports_only_what_it_needs(arguments, heavy):
     imported = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "ptde.cli" in imported
     assert imported.isdisjoint({heavy, "scanpy", "sklearn"})
+
+
+@pytest.mark.filterwarnings("ignore:.*zarr")
+@pytest.mark.parametrize("layout", ["tocsr", "tocsc", "toarray"])
+@pytest.mark.parametrize("name", ["bad.zarr", "bad.h5ad"])
+def test_a_damaged_chunk_of_a_streamed_matrix(adata, folder, monkeypatch, capsys, name, layout):
+    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
+    monkeypatch.setattr(sources, "LOADED_WHOLE", 0)
+    data = AnnData(getattr(adata.X, layout)(), adata.obs, adata.var)
+    values = "X" if layout == "toarray" else "X/data"
+    if name == "bad.zarr":
+        data.write_zarr(name)
+        chunk = max((folder / name / values).rglob("*0"), key=lambda p: (p.is_file(), p))
+        chunk.write_bytes(b"damaged" * 20)
+    else:
+        data.write_h5ad(name, compression="gzip")
+        with h5py.File(name, "r+") as file:
+            file[values].id.write_direct_chunk((0,) * file[values].ndim, b"damaged" * 20)
+    assert main(["test", name, "--pseudotime", "time", "-o", "out.tsv"]) == 2
+    assert f"Cannot read {name}" in capsys.readouterr().err
+    assert not (folder / "out.tsv").exists()

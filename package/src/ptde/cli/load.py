@@ -1,6 +1,7 @@
 """Gather what the options name into one AnnData."""
 
 import logging
+import traceback
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from ptde.files.failures import reading
 from ptde.files.matrices import kind_of, open_matrix
 
 logger = logging.getLogger("ptde")
+_STORAGE_LIBRARIES = ("h5py.", "zarr.")
 
 
 def depth_option(args: Namespace) -> str | None:
@@ -64,7 +66,22 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
             adata.obs[key] = _column(adata, key, "--batch").astype("category")
         for key in args.pseudotime if args.time_order else ():
             adata.obs[key] = _ordered(_column(adata, key, "--time-order"), args.time_order)
-        yield adata
+        with _streaming(args.data):
+            yield adata
+
+
+@contextmanager
+def _streaming(path: Path) -> Iterator[None]:
+    """A large matrix is read during the test, so damage shows only then, among other failures."""
+    try:
+        yield
+    except Exception as error:
+        frames = traceback.walk_tb(error.__traceback__)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+        if any(module.startswith(_STORAGE_LIBRARIES) for module in modules):
+            with reading(path, "a stored matrix"):
+                raise
+        raise
 
 
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
