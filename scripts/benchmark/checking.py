@@ -1,9 +1,13 @@
 """Run one method through the real runner on a tiny simulation."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 from benchmark import cases, inference, merging, scoring
 from benchmark.config import Entry
@@ -13,10 +17,14 @@ from benchmark.storage import read_table
 from ptde.errors import InputError
 
 N_CELLS, N_GENES = 200, 300
-_SAMPLED_GENES = 20
+_SAMPLED_GENES = 60  # with 20, a backwards method can pass for a weak one
+_SAMPLED_GENES_WITH_SUBSAMPLES = 20  # each is fitted once for every subsample
 _SUBSAMPLES = 20
 _SECONDS = 120
 _SETTINGS = {"batches": 2, "de_fraction": 0.4}
+_BACKWARDS_LEVEL = 0.01  # how often a method that only guesses would be called backwards
+_ROUNDING = 1e-4
+_TIMES_NOISE = 5
 
 
 def check(entry: Entry) -> str:
@@ -33,21 +41,64 @@ def check(entry: Entry) -> str:
         inference.assign(folder)
         task |= {"data": folder, "subsamples": min(task["subsamples"], _SUBSAMPLES)}
         if task["subset"] != "never":
-            task["gene_sample"] = _SAMPLED_GENES
+            task["gene_sample"] = (
+                _SAMPLED_GENES_WITH_SUBSAMPLES if task["subsamples"] else _SAMPLED_GENES
+            )
         if task["subsamples"]:
             inference.subsample(folder, task["subsamples"], "principal-curve", None, task["seed"])
-        record = execute(task, 1, 1, _SECONDS, plan.config["memory_limit_mb"])
-        truth = read_table(Path(folder, "truth.tsv")).set_index("gene")
 
-    if record["status"] != "ok":
-        link = run.method.adapter.install if record["status"] == "not_installed" else ""
-        raise InputError(
-            f"{record['status'].replace('_', ' ')}: {record['message']} {link}".strip()
-        )
-    genes = merging.pvalues([record]).join(truth)
+        def answer(n_shards: int = 1, **changes: Any) -> pd.DataFrame:
+            """The first shard's answer."""
+            record = execute(task | changes, 1, n_shards, _SECONDS, plan.config["memory_limit_mb"])
+            status = record["status"]
+            if status == "ok" or (status == "all_na" and n_shards > 1):
+                return merging.pvalues([record])
+            link = run.method.adapter.install if status == "not_installed" else ""
+            raise InputError(f"{status.replace('_', ' ')}: {record['message']} {link}".strip())
+
+        genes = answer().join(read_table(Path(folder, "truth.tsv")).set_index("gene"))
+        column = "pvalue" if genes["pvalue"].notna().any() else "qvalue"
+        _check_direction(genes[column], genes["is_de"] == 1)
+        if task["subset"] == "exact":
+            _check_exact(
+                genes[column], answer(2)[column], lambda: answer(seed=task["seed"] + 1)[column]
+            )
+
     scores = scoring.score(genes, plan.config["alpha"])
     found = round(np.nan_to_num(scores["power"]) * scores["n_de"])
     return (
         f"OK: {len(genes)} genes in {N_CELLS} cells, {scores['missing_share']:.0%} unanswered. "
         f"It finds {found} of {scores['n_de']} DE genes and {scores['discoveries'] - found} others."
     )
+
+
+def _check_direction(pvalues: pd.Series, is_de: pd.Series) -> None:
+    """Finding little is allowed. Ranking null genes clearly ahead of DE genes is not."""
+    de, null = pvalues[is_de].dropna(), pvalues[~is_de].dropna()
+    if de.empty or null.empty:
+        return
+    if stats.mannwhitneyu(de, null, alternative="greater").pvalue < _BACKWARDS_LEVEL:
+        raise InputError(
+            f"DE genes get larger p-values than null genes (medians {de.median():.2g} and "
+            f"{null.median():.2g}). Does run() return 1 - p, the wrong tail or a score?"
+        )
+
+
+def _check_exact(whole: pd.Series, half: pd.Series, reseeded: Callable[[], pd.Series]) -> None:
+    """A random method draws other numbers once genes are split, so a new seed sets its margin."""
+    changes = _changes(half, whole)
+    if changes.max() <= _ROUNDING:
+        return
+    if changes.max() > _ROUNDING + _TIMES_NOISE * _changes(reseeded(), whole).max():
+        gene = changes.idxmax()
+        raise InputError(
+            f"the header says `subset: exact`, but {gene} gets {whole[gene]:.6g} among "
+            f"{len(whole)} genes and {half[gene]:.6g} among {len(half)}. Move what genes share "
+            "into prepare(), or declare `subset: approximate`."
+        )
+
+
+def _changes(pvalues: pd.Series, earlier: pd.Series) -> pd.Series:
+    """In log p, so that small p-values count. A missing one is a gene not found, as in scoring."""
+    now, before = (np.log(p.fillna(1).clip(lower=1e-300)) for p in (pvalues, earlier))
+    return (now - before[now.index]).abs()

@@ -12,8 +12,9 @@ prepare <- function(counts, cells, job) {
 # It gets the genes to test, as a dense genes x cells matrix, and gives each a p-value or NA.
 run <- function(counts, cells, job) {
   spline <- splines::ns(cells$pseudotime, df = job$params$df)
+  fixed <- model.matrix(if (length(job$covariates)) ~. else ~1, cells[job$covariates])
   apply(counts, 1, function(y) {
-    fit <- glm(y ~ spline, family = quasipoisson, offset = job$shared)
+    fit <- glm(y ~ fixed + spline, family = quasipoisson, offset = job$shared)
     anova(fit, test = "F")["spline", "Pr(>F)"]
   })
 }

@@ -99,3 +99,13 @@ def test_slingshot_recovers_a_trajectory():
     with slingshot.session() as infer:
         time = infer(data.X, seed=0)
     assert abs(stats.spearmanr(time, data.obs["pseudotime"]).statistic) > 0.9
+
+
+def test_each_r_warning_is_shown_once(case, tmp_path, capfd):
+    need_r()
+    body = 'apply(counts, 1, function(y) { warning("shaky fit"); 0.5 })'
+    (tmp_path / "warns.R").write_text(f"run <- function(counts, cells, job) {body}")
+    assert run_adapter(case, str(tmp_path / "warns.R"))["status"] == "ok"
+    log = capfd.readouterr().err
+    assert log.count("Warning: shaky fit") == 1
+    assert "There were" not in log

@@ -1,12 +1,13 @@
 import json
+import shutil
 import subprocess
 import sys
 
 import anndata
 import numpy as np
 import pytest
-from scipy import stats
-from support import is_gone, run_adapter, task_for, wait_until, write_adapter
+from scipy import sparse, stats
+from support import is_gone, need_r, run_adapter, task_for, wait_until, write_adapter
 
 from benchmark import merging
 from benchmark.adapters import SCRIPTS
@@ -133,3 +134,41 @@ def test_the_check_command_says_what_is_wrong(tmp_path):
     assert done.returncode == 1
     assert "missing genes" in done.stderr
     assert "outside [0, 1]" in done.stderr
+
+
+CORRELATION = """
+    from scipy import stats
+    time = data.obs["pseudotime"]
+    p = pd.Series([stats.spearmanr(time, y).pvalue for y in data.X.T.toarray()], data.var_names)
+    return {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ("1 - p", "FAILED: DE genes get larger p-values"),
+        ("(p * len(p)).clip(upper=1)", "FAILED: the header says `subset: exact`"),
+        ("p ** np.random.uniform(0.001, 0.002, len(p))", "It finds 0 of"),  # weak and random
+    ],
+)
+def test_the_check_command_tells_wrong_from_weak(tmp_path, answer, words):
+    adapter = write_adapter(tmp_path, CORRELATION.format(answer), header="#| subset: exact")
+    done = check_method(adapter)
+    assert words in done.stdout + done.stderr
+    assert done.returncode == words.startswith("FAILED")
+
+
+@pytest.mark.parametrize("name", ["method.py", "method.R"])
+def test_the_templates_adjust_for_covariates(case, tmp_path, name):
+    if name.endswith(".R"):
+        need_r()
+    folder = shutil.copytree(case, tmp_path / "case")
+    data = anndata.read_h5ad(folder / "counts.h5ad")
+    is_late = data.obs["pseudotime"] > data.obs["pseudotime"].median()
+    data.obs["batch"] = np.where(is_late, "late", "early")
+    means = np.where(np.outer(is_late, np.arange(data.n_vars) % 2), 20, 5)
+    data.X = sparse.csr_matrix(np.random.default_rng(0).poisson(means), dtype=np.float32)
+    data.write_h5ad(folder / "counts.h5ad")
+    record = run_adapter(folder, str(SCRIPTS / "templates" / name), gene_sample=40)
+    assert np.mean(np.array(record["answer"]["pvalue"]) > 0.01) >= 0.9

@@ -28,6 +28,16 @@ function(task, folder) {
   )
   kept <- cells <- counts <- everything <- result <- NULL
 
+  # Left alone, R would only count the warnings. Each is shown once, however many genes raise it.
+  shown <- new.env()
+  show_once <- function(condition) {
+    text <- paste("Warning:", conditionMessage(condition))
+    key <- substr(text, 1, 1000)
+    if (is.null(shown[[key]])) message(shown[[key]] <- text)
+    if (getOption("warn") < 2) tryInvokeRestart("muffleWarning")
+  }
+  showing_warnings <- function(step) withCallingHandlers(step, warning = show_once)
+
   list(
     load = function(max_cells) {
       kept <<- round(seq(1, nrow(all_cells), length.out = min(max_cells, nrow(all_cells))))
@@ -41,7 +51,9 @@ function(task, folder) {
       set.seed(job$seed)
     },
     prepare = function() {
-      if (!is.null(everything)) job$shared <<- adapter$prepare(everything, cells, job)
+      if (!is.null(everything)) {
+        job$shared <<- showing_warnings(adapter$prepare(everything, cells, job))
+      }
       NULL
     },
     select = function(n_genes) {
@@ -52,7 +64,7 @@ function(task, folder) {
       set.seed(job$seed)
     },
     run = function() {
-      result <<- adapter$run(counts, cells, job)
+      result <<- showing_warnings(adapter$run(counts, cells, job))
       NULL
     },
     answer = function() {
