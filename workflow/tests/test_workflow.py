@@ -60,6 +60,7 @@ def test_good_and_failed_methods_reach_the_report(project):
         assert (project.results / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (project.results / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     page = (project.results / "report.html").read_text()
+    assert page.lower().count("not measured") == 1
     assert 'href="https://example.org/install"' in page
     assert "&lt;script&gt;{x}" in page
     assert set(re.findall(r'src="(.{5})', page)) == {"data:"}

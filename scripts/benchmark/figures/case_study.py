@@ -58,7 +58,8 @@ def draw_overlap(figure: Any, tables: Tables) -> None:
     bars.bar(x, sparse, 0.7, color="#b9c1c9", label=f"zero in over {SPARSE:.0%} of cells")
     bars.bar_label(whole, size=8)
     bars.set_ylabel(f"Genes, of the {sets['genes_shared'].iloc[0]:,}\nthat all methods tested")
-    bars.margins(y=0.1)
+    bars.locator_params(axis="y", integer=True)
+    bars.margins(y=0.25)  # room for the legend
     bars.tick_params(bottom=False)
     bars.legend(fontsize=8)
 
