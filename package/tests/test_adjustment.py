@@ -70,14 +70,13 @@ def test_pvalues_match_permutation_within_strata():
     result = ptde.association_test(adata, "time", depth=depth, covariates="batch").dropna(
         subset="pvalue"
     )
-    design = Adjustment(
+    adjustment = Adjustment(
         Lineage("time", np.arange(150), adata.obs.time.to_numpy()),
-        [
-            Covariate("depth", depth, False),
-            Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True),
-        ],
+        [Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True)],
         hash_names(adata.obs_names),
-    ).design()
+    )
+    adjustment.add_depth(depth[adjustment.cells])
+    design = adjustment.design(of_counts=True)
     rng, n_draws = np.random.default_rng(0), 10_000
     shuffles = np.tile(np.arange(150)[:, None], n_draws + 1)  # the first is the data itself
     for stratum in np.unique(design.strata):

@@ -37,6 +37,7 @@ class Adjustment:
         self.groups = _groups(cells, categorical)
         self.time, self.jitter = Ranked(times, self.hashes, 1), uniforms(self.hashes, 2)
         self.continuous: list[Ranked] = []
+        self.depth: Floats | None = None
         for covariate in covariates:
             if not covariate.is_categorical:
                 self._add_continuous(covariate.name, covariate.values[cells])
@@ -46,10 +47,14 @@ class Adjustment:
 
     def add_depth(self, depth: Floats) -> None:
         self._add_continuous("depth", depth)
-        self.continuous.insert(0, self.continuous.pop())  # as when the user gives it
+        self.continuous.insert(0, self.continuous.pop())  # cut along depth first
+        self.depth = depth
 
-    def design(self, depth: Floats | None = None) -> Design:
-        """`depth` is of `self.cells`, where the tested values are in proportion to it."""
+    def design(self, of_counts: bool) -> Design:
+        """Counts are in proportion to depth, so their trends can use its values, not only order."""
+        depth = self.depth
+        if not of_counts or depth is None or not depth.min() >= 0 < depth.max():
+            depth = None
         strata, ranks = self._stratify()
         if not strata.any():
             return plain_design(self.cells, self.times)
@@ -60,17 +65,7 @@ class Adjustment:
 
     def _add_continuous(self, name: str, values: Floats) -> None:
         covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
-        # Neighbours in the covariate differ in time by what it leaves unexplained.
-        steps = np.diff(self.time.ranks[covariate.order])
-        if 2 * np.count_nonzero(steps) < len(
-            steps
-        ):  # tied times: only the share of changes says anything
-            left = np.count_nonzero(steps) >= len(np.unique(self.time.ranks))
-        else:
-            left = np.mean(steps**2) > 2 * max(
-                _LEAST_FREEDOM * self.time.ranks.var(), 0.51 / len(steps) ** 2
-            )
-        if not left:
+        if not _varies_among_neighbours(self.time.ranks[covariate.order]):
             raise self._nothing_left([name])
         self.continuous.append(covariate)
 
@@ -99,6 +94,16 @@ class Adjustment:
             "share its value hardly differ in time, so nothing is left to test. "
             "Do not adjust for it."
         )
+
+
+def _varies_among_neighbours(time_ranks: Floats) -> bool:
+    """Whether a covariate, in whose order these are, leaves time any freedom."""
+    steps = np.diff(time_ranks)
+    n_changes = np.count_nonzero(steps)
+    if 2 * n_changes < len(steps):  # tied times: is any of them visited twice?
+        return bool(n_changes >= len(np.unique(time_ranks)))
+    in_step = 1.02 / len(steps) ** 2  # what a covariate that sorts the cells by time gives
+    return bool(np.mean(steps**2) > max(2 * _LEAST_FREEDOM * time_ranks.var(), in_step))
 
 
 def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Longs:

@@ -19,10 +19,10 @@ from ptde.core.sources import open_matrix
 from ptde.core.strata import hash_names
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
-from ptde.covariates import continuous, find_covariates
-from ptde.depth_source import automatic_depth
+from ptde.covariates import find_covariates
+from ptde.depth_source import automatic_depth, given_depth
 from ptde.errors import InputError
-from ptde.inputs import Dataset, cell_values, select_genes
+from ptde.inputs import Dataset, select_genes
 from ptde.limits import check_size
 from ptde.lineages import find_lineages
 
@@ -80,24 +80,19 @@ def analyse(
         is_used[lineage.cells] = True
     used = np.flatnonzero(is_used)
     others = find_covariates(dataset, covariates, used)
-    is_automatic = isinstance(depth, str) and depth == "auto"
-    if isinstance(depth, str) and depth == "none":
-        depth = None  # as the command spells it
-    given, depth_name = others, "none"
-    if depth is not None and not is_automatic:
-        depth_name = f"obs: {depth}" if isinstance(depth, str) else "vector"
-        given = [continuous(dataset, cell_values(dataset, depth, "depth"), "depth", used), *others]
+    keyword = depth if isinstance(depth, str) else None
+    is_automatic, has_depth = keyword == "auto", depth is not None and keyword != "none"
     adjustments: list[Adjustment | None] = [None] * len(lineages)
-    if given or is_automatic:
+    source = given_depth(dataset, depth, used) if has_depth and not is_automatic else None
+    if others or has_depth:
         hashes = hash_names(dataset.cells)
-        adjustments = [Adjustment(lineage, given, hashes) for lineage in lineages]
+        adjustments = [Adjustment(lineage, others, hashes) for lineage in lineages]
 
     results = []
     with open_dataset(dataset, workers) as (matrix, found, scale):
-        source = (
-            automatic_depth(dataset, used, matrix, found, scale, workers) if is_automatic else None
-        )
-        as_counts = scale.as_counts if depth is not None else None
+        if is_automatic:
+            source = automatic_depth(dataset, used, matrix, found, scale, workers)
+        as_counts = scale.as_counts if has_depth else None
         values = (
             Values(scale.as_stored, scale.log_factor) if as_counts is None else Values(as_counts)
         )
@@ -105,18 +100,9 @@ def analyse(
             if adjustment is None:
                 design = plain_design(lineage.cells, lineage.times)
             else:
-                depths = None
                 if source is not None:
-                    depths = source.of_cells(adjustment.cells, adjustment.timeline())
-                    adjustment.add_depth(depths)
-                elif depth is not None:
-                    depths = given[0].values[adjustment.cells]
-                is_offset = (
-                    as_counts is not None
-                    and depths is not None
-                    and depths.min() >= 0 < depths.max()
-                )
-                design = adjustment.design(depths if is_offset else None)
+                    adjustment.add_depth(source.of_cells(adjustment.cells, adjustment.timeline()))
+                design = adjustment.design(of_counts=as_counts is not None)
             measured = measure(matrix, found, values, wanted, design, int(min_cells), workers)
             unit = 1.0 if as_counts is None else scale.unit
             results.append(_result(lineage.name, design, measured, unit, scale.log_factor))
@@ -124,7 +110,7 @@ def analyse(
         genes=dataset.genes[wanted].rename("gene"),
         lineages=results,
         has_lineage_column=several,
-        depth=depth_name if source is None else source.name,
+        depth="none" if source is None else source.name,
         covariates={c.name: "categorical" if c.is_categorical else "continuous" for c in others},
         scale=scale.name,
     )

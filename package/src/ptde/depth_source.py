@@ -1,8 +1,9 @@
-"""Decide where `depth="auto"` comes from: the matrix if it can tell, else a total in obs."""
+"""Where depth comes from: the user, else the matrix if it can tell, else a total in obs."""
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 from ptde.covariates import continuous
 from ptde.errors import InputError
-from ptde.inputs import Dataset, as_numbers
+from ptde.inputs import Dataset, as_numbers, cell_values
 
 FEWEST_GENES = 200
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
@@ -30,6 +31,13 @@ _log = logging.getLogger("ptde")
 class DepthSource:
     name: str
     of_cells: Callable[[np.ndarray, Timeline | None], Floats]
+
+
+def given_depth(dataset: Dataset, depth: Any, cells: np.ndarray) -> DepthSource:
+    """From an obs key or a vector, which must be complete in `cells`."""
+    values = continuous(dataset, cell_values(dataset, depth, "depth"), "depth", cells).values
+    name = f"obs: {depth}" if isinstance(depth, str) else "vector"
+    return DepthSource(name, lambda cells, _: values[cells])
 
 
 def automatic_depth(
@@ -69,8 +77,7 @@ def automatic_depth(
         return DepthSource("number of genes detected", lambda cells, _: detected[cells])
     if key is not None:
         _log.warning(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
-        totals = continuous(dataset, obs[key], key, cells).values
-        return DepthSource(f"obs: {key}", lambda cells, _: totals[cells])
+        return given_depth(dataset, key, cells)
     raise InputError(
         f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a `layer` "
         "with the counts of all genes, give each cell's total as `depth`, or set `depth` to None "

@@ -37,9 +37,8 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     stages: Longs = np.zeros(sums.n_cells, np.int64)
     groups = stages
     if timeline is not None:
-        stages = (timeline.adjusted_ranks * _STAGES).astype(np.int64)
-    if timeline is not None and timeline.groups.max() < _MOST_GROUPS:
-        groups = timeline.groups
+        stages = np.minimum(timeline.adjusted_ranks * _STAGES, _STAGES - 1).astype(np.int64)
+        groups = timeline.groups if timeline.groups.max() < _MOST_GROUPS else groups
     table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
     table = table.reshape(-1, _STAGES, len(squares))
     by_stage = table.sum(axis=0)
@@ -50,10 +49,8 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     is_stable, trust = _find_stable(by_stage, weights)
     stable = weights * is_stable
     # Without stable genes, flat means a steady share of the total, which no gene may dominate.
-    highest_mean = (by_stage / np.maximum(np.bincount(stages, minlength=_STAGES), 1)[:, None]).max(
-        axis=0
-    )
-    capped = 1.0 / (1.0 + highest_mean / _LARGEST_PART)
+    stage_means = by_stage / np.maximum(np.bincount(stages, minlength=_STAGES), 1)[:, None]
+    capped = 1.0 / (1.0 + stage_means.max(axis=0) / _LARGEST_PART)
     score, reference = sums.by_cell(weights, trust * stable + (1.0 - trust) * capped)
     score = _without_programs(sums, score, gene_sums, stable, timeline.groups * _STAGES + stages)
     return score / _drift(score, reference, timeline)

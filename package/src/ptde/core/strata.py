@@ -116,8 +116,8 @@ def _cut(
     size = max(min(size, n // 2), math.sqrt(n) / 4)
     for done, covariate in enumerate(continuous):
         sizes = np.bincount(strata)
-        pieces = (sizes / size) ** (strengths[done] / sum(strengths[done:]))
-        pieces = np.clip(pieces + 1e-9, 1, math.sqrt(n)).astype(np.int64)
+        wanted = (sizes / size) ** (strengths[done] / sum(strengths[done:]))
+        pieces = np.clip(wanted + 1e-9, 1, math.sqrt(n)).astype(np.int64)
         piece = _rank_within(covariate.order, strata) * pieces[strata] // sizes[strata]
         strata = (np.cumsum(pieces) - pieces)[strata] + piece
     return strata
