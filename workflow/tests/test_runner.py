@@ -11,7 +11,7 @@ from support import is_gone, need_r, run_adapter, task_for, wait_until, write_ad
 
 from benchmark import merging
 from benchmark.adapters import SCRIPTS
-from benchmark.runner.answers import judge
+from benchmark.runner.answers import judge, without_rounding
 from benchmark.runner.shard import execute
 
 HALF = "return pd.Series(0.5, data.var_names)"
@@ -54,6 +54,11 @@ def test_a_faulty_answer_is_explained(genes, pvalues, words):
     status, message = judge({"gene": list(genes), "pvalue": pvalues}, ["a", "b"])
     assert status == "invalid"
     assert words in message
+
+
+def test_only_numerical_error_is_moved_into_range():
+    answer = without_rounding({"gene": list("abcd"), "pvalue": [-2e-7, 1 + 1e-9, 0.3, -0.01]})
+    assert answer["pvalue"] == [0, 1, 0.3, -0.01]
 
 
 def test_a_hang_is_ended_with_all_its_children(case, tmp_path):

@@ -6,6 +6,18 @@ from typing import Any
 
 from ptde.errors import some_of
 
+_ROUNDING = 1e-5  # mgcv's numerical integration leaves p-values as low as -2e-7
+
+
+def without_rounding(answer: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """The answer, with p-values that miss [0, 1] only by numerical error moved onto its ends."""
+    if "pvalue" not in answer:
+        return answer
+    pvalues = [
+        min(max(p, 0.0), 1.0) if -_ROUNDING < p < 1 + _ROUNDING else p for p in answer["pvalue"]
+    ]
+    return answer | {"pvalue": pvalues}
+
 
 def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
     """A status (ok, invalid or all_na), and all that is wrong."""

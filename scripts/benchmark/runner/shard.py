@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from benchmark.adapters import Environment
-from benchmark.runner.answers import judge
+from benchmark.runner.answers import judge, without_rounding
 from benchmark.runner.measure import Task
 from benchmark.runner.supervisor import supervise
 from benchmark.storage import read_json, read_table, write_json
@@ -54,6 +54,7 @@ def execute(
     probe_genes = max(2, len(genes) // 10) if sampled and len(genes) >= 4 else 0
     record |= _run_worker(task | {"genes": genes, "probe_genes": probe_genes}, seconds, megabytes)
     if record["status"] == "ok":
+        record["answer"] = without_rounding(record["answer"])
         record["status"], record["message"] = judge(record["answer"], genes)
     return record
 

@@ -66,7 +66,8 @@ def fit_trend(
     """
     n_bins, n_strata = grid.exposure.shape
     n = len(grid.bin_of_position)
-    effect, expected, stratum_effect = np.ones(n_bins), np.empty(n_bins), np.empty(n_strata)
+    effect, previous, expected = np.ones((3, n_bins))
+    stratum_effect = np.empty(n_strata)
     for _ in range(200):
         stratum_effect[:] = 0.0
         for b in range(n_bins):
@@ -82,18 +83,20 @@ def fit_trend(
                 stratum_effect[s] = (stratum_sums[s] + prior) / max(
                     stratum_effect[s] + prior_exposure, 1e-300
                 )
-        change, size = 0.0, 0.0
         for b in range(n_bins):
             total = 0.0
             for s in range(n_strata):
                 total += grid.exposure[b, s] * stratum_effect[s]
-            updated = (
-                (bin_sums[b] - total) / grid.bin_sizes[b]
-                if is_signed
-                else bin_sums[b] / max(total, 1e-300)
-            )
-            change, size = change + abs(updated - effect[b]), size + abs(updated)
-            expected[b], effect[b] = total, updated
+            expected[b], previous[b] = total, effect[b]
+            if is_signed:
+                effect[b] = (bin_sums[b] - total) / grid.bin_sizes[b]
+            else:
+                effect[b] = bin_sums[b] / max(total, 1e-300)
+        # The prior lets the two effects trade a common factor for ever, which is no real change.
+        factor = 1.0 if is_signed else effect.sum() / max(previous.sum(), 1e-300)
+        change, size = 0.0, 0.0
+        for b in range(n_bins):
+            change, size = change + abs(effect[b] - factor * previous[b]), size + abs(effect[b])
         if change <= _TOLERANCE * size or n_strata == 1:
             break
     typical, weights = expected.sum() / n, grid.bin_sizes if is_signed else expected
