@@ -77,7 +77,7 @@ def measure_genes(
 @routine
 def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
     counts = np.zeros(highest + 1, np.int32)
-    if highest < 12:  # a vector pass for each level beats one counter's chain of updates
+    if highest < 32:  # a vector pass for each level beats one counter's chain of updates
         for level in range(highest + 1):
             count = np.int32(0)
             for k in range(len(levels) if level != zero else 0):

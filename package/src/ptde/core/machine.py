@@ -88,19 +88,34 @@ def store_lanes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.void(array, start, lanes), generate
 
 
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.VectorType(scalar.type, LANES)(None)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, LANES)(None))
+
+
+def _add_where(builder: Any, lanes: Any, comparison: str, lane: Any, addend: Any) -> Any:
+    numbers = ir.VectorType(_INT32, LANES)(list(range(LANES)))
+    chosen = builder.icmp_signed(comparison, numbers, _broadcast(builder, lane))
+    add = builder.add if isinstance(lanes.type.element, ir.IntType) else builder.fadd
+    return builder.select(chosen, add(lanes, addend), lanes)
+
+
 @intrinsic
 def add_after(_: Any, lanes: Any, lane: Any, value: Any) -> Any:
     """The lanes, with `value` added to those after `lane`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, numbers = args[0].type, ir.VectorType(_INT32, LANES)
-
-        def broadcast(scalar: Any, kind: Any) -> Any:
-            first = builder.insert_element(kind(None), scalar, _INT32(0))
-            return builder.shuffle_vector(first, kind(None), numbers(None))
-
-        follows = builder.icmp_signed(">", numbers(list(range(LANES))), broadcast(args[1], numbers))
-        add = builder.fadd if isinstance(lanes.dtype, types.Float) else builder.add
-        return builder.select(follows, add(args[0], broadcast(args[2], vector)), args[0])
+        return _add_where(builder, args[0], ">", args[1], _broadcast(builder, args[2]))
 
     return lanes(lanes, types.int32, lanes.dtype), generate
+
+
+@intrinsic
+def add_lane(_: Any, lanes: Any, lane: Any, others: Any) -> Any:
+    """The lanes, with one of them raised by its counterpart in `others`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _add_where(builder, args[0], "==", args[1], args[2])
+
+    return lanes(lanes, types.int32, others), generate

@@ -9,7 +9,7 @@ import numpy as np
 
 from ptde.core.jit import Floats, Ints, at, inner, routine
 from ptde.core.level_tree import below, insert, new_tree
-from ptde.core.machine import LANES, add_after, load_lanes, store_lanes
+from ptde.core.machine import LANES, add_after, add_lane, load_lanes, store_lanes
 
 _STRETCH = 256
 _RARE = LANES - 1  # the first level that registers do not hold
@@ -68,6 +68,7 @@ def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> 
     # most cells, stay in registers and are copied out to be read. A tree holds the rest.
     low_counts, low_sums, _ = new_tree(1)
     counts, sums = load_lanes(low_counts, 0), load_lanes(low_sums, 0)
+    sums_met = sums  # for each low level, the total of the sums that its cells met
     tree, seen = new_tree(max(n_levels - _RARE, 1)), np.zeros(n_levels, np.int32)
     # These steps depend on each other and the polynomial's do not. Taking them apart, a
     # cache-sized stretch at a time, lets the polynomial vectorise.
@@ -80,13 +81,13 @@ def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> 
             level, position = levels[at(first + i)], float(positions[at(first + i)])
             bounds[i, 0], bounds[i, 1] = lower[at(level)], lower[at(level) + at(1)]
             store_lanes(low_counts, 0, counts)
-            store_lanes(low_sums, 0, sums)
             if level < _RARE:
                 n_lower[i], n_upto[i] = low_counts[at(level)], low_counts[at(level) + at(1)]
-                total_below = low_sums[at(level)]
+                total_below, sums_met = 0.0, add_lane(sums_met, level, sums)
                 counts, sums = add_after(counts, level, 1), add_after(sums, level, position)
             else:
                 count_below, total_below = below(tree, level - _RARE)
+                store_lanes(low_sums, 0, sums)
                 total_below += low_sums[_RARE]
                 n_lower[i] = count_below + low_counts[_RARE]
                 n_upto[i] = n_lower[i] + seen[at(level)]
@@ -115,10 +116,13 @@ def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> 
                 + (n - 1.0 - p) * pairs(over)
                 + is_positive * _level_term(zeros_before, n_zero, n_under_zero, n_over_zero)
             )
+    store_lanes(low_sums, 0, sums_met)
     for v in range(n_levels):
         count, over = lower[v + 1] - lower[v], n - lower[v + 1]
         term = over * _level_term(0.0, count, lower[v], over)
-        term -= (over + 0.5 * (count - 1.0)) * count * pairs(lower[v])
+        term -= (over + 0.5 * (count - 1.0)) * (
+            count * pairs(lower[v]) - (2.0 * low_sums[v] if v < _RARE else 0.0)
+        )
         total += term if v != zero else 0.0
     total += (n_zero * (n - 1.0) - (pairs(n) - position_sum)) * pairs(n_over_zero)
     if n_under_zero > 0 and n_zero > 0:
