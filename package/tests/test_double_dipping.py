@@ -154,3 +154,12 @@ def test_bad_input_is_named(test, infer, options, message):
     adata.layers["logged"] = adata.X.log1p()
     with pytest.raises(ptde.InputError, match=message):
         test(adata, infer, **options)
+
+
+def test_depth_none_may_be_spelled_as_in_association_test():
+    counts = np.random.default_rng(0).poisson(2, (60, 10))
+    spelled, plain = (
+        ptde.cross_fit_test(counts, lambda cells: np.arange(60), depth=depth)
+        for depth in ("none", None)
+    )
+    assert spelled.pvalue.notna().all() and spelled.equals(plain)

@@ -20,7 +20,7 @@ from ptde.core.strata import hash_names
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 from ptde.covariates import find_covariates
-from ptde.depth_source import automatic_depth, given_depth
+from ptde.depth_source import automatic_depth, depth_mode, given_depth
 from ptde.errors import InputError
 from ptde.inputs import Dataset, select_genes
 from ptde.limits import check_size
@@ -80,17 +80,17 @@ def analyse(
         is_used[lineage.cells] = True
     used = np.flatnonzero(is_used)
     others = find_covariates(dataset, covariates, used)
-    keyword = depth if isinstance(depth, str) else None
-    is_automatic, has_depth = keyword == "auto", depth is not None and keyword != "none"
+    mode = depth_mode(depth)
+    has_depth = mode != "none"
     adjustments: list[Adjustment | None] = [None] * len(lineages)
-    source = given_depth(dataset, depth, used) if has_depth and not is_automatic else None
+    source = given_depth(dataset, depth, used) if mode == "given" else None
     if others or has_depth:
         hashes = hash_names(dataset.cells)
         adjustments = [Adjustment(lineage, others, hashes) for lineage in lineages]
 
     results = []
     with open_dataset(dataset, workers) as (matrix, found, scale):
-        if is_automatic:
+        if mode == "auto":
             source = automatic_depth(dataset, used, matrix, found, scale, workers)
         as_counts = scale.as_counts if has_depth else None
         values = (

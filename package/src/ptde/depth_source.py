@@ -33,6 +33,13 @@ class DepthSource:
     of_cells: Callable[[np.ndarray, Timeline | None], Floats]
 
 
+def depth_mode(depth: Any) -> str:
+    """What the `depth` argument asks for: "auto", "none", or "given" for a key or a vector."""
+    if depth is None:
+        return "none"
+    return depth if isinstance(depth, str) and depth in ("auto", "none") else "given"
+
+
 def given_depth(dataset: Dataset, depth: Any, cells: np.ndarray) -> DepthSource:
     """From an obs key or a vector, which must be complete in `cells`."""
     values = continuous(dataset, cell_values(dataset, depth, "depth"), "depth", cells).values

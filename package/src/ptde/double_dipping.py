@@ -16,6 +16,7 @@ from tqdm import tqdm
 from ptde.association import association_test
 from ptde.counts import in_memory, require_counts
 from ptde.covariates import find_covariates
+from ptde.depth_source import depth_mode
 from ptde.errors import InputError
 from ptde.inputs import Dataset, as_dataset, cell_times, cell_values
 from ptde.synthetic_null import SyntheticNull, contrast_pvalues
@@ -175,7 +176,7 @@ def _load(
             "times. To test a pseudotime that you already have, use `association_test`."
         )
     dataset = as_dataset(data, layer, use_raw)
-    if depth is not None and not (isinstance(depth, str) and depth == "auto"):
+    if depth_mode(depth) == "given":
         cell_values(dataset, depth, "depth")
     find_covariates(dataset, covariates, np.arange(len(dataset.cells)))
     matrix = in_memory(dataset.matrix)
