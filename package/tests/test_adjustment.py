@@ -139,6 +139,17 @@ def test_depth_that_drifts_in_one_batch_only():
     assert (ptde.association_test(matrix, time, covariates=batch).pvalue < 0.05).mean() < 0.07
 
 
+@pytest.mark.parametrize("n_batches", [2, 40])
+def test_batches_that_differ_in_genes_and_in_drift(n_batches):
+    rng = np.random.default_rng(0)
+    time, batch = rng.random(20_000), rng.integers(n_batches, size=20_000)
+    depth = rng.lognormal(0, 0.3, 20_000) * np.where(batch % 2, 3.0, 1.0) ** time
+    means = np.outer(depth, rng.lognormal(0, 1, 500)) * rng.lognormal(0, 0.5, (2, 500))[batch % 2]
+    means[:, :100] *= 4 ** (time[:, None] - 0.5)
+    result = ptde.association_test(counts(rng, means), time, covariates=batch.astype(str))
+    assert (result.pvalue[100:] < 0.05).mean() < 0.08
+
+
 def test_a_selection_of_genes_uses_the_total_in_obs(caplog):
     adata = trajectory(300, 1000, drift=2, n_changing=250)
     adata.obs["total_counts"] = np.asarray(adata.X.sum(axis=1)).ravel()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptde.core.drift import drift
 from ptde.core.jit import Floats, Longs
 from ptde.core.strata import group_means
 from ptde.core.sums import Sums
@@ -17,9 +18,8 @@ _STAGES = 8  # of pseudotime, over which a gene is judged stable
 _CHANGING = 18.5  # the chi-square that 1% of flat genes exceed over that many stages
 _STABLE_SHARES = (0.45, 0.65)  # of the score; trust in the stable genes grows between these
 _LEAST_DISPERSION = 0.01
-_MOST_GROUPS = 24  # with more, differences between groups count as dispersion
+_LARGEST_TABLE = 2**23  # groups x stages x genes; the groups that do not fit are pooled
 _LARGEST_PART = 10.0  # counts that one gene can add to the reference total
-_DRIFT_BINS, _CELLS_PER_DRIFT_BIN = 48, 100
 # Each program costs two passes. Under these limits the search would not move a p-value.
 _LOW_STAKES, _SMALL_LEAK, _MOST_PROGRAMS = 400.0, 4.0, 3
 
@@ -38,7 +38,7 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     groups = stages
     if timeline is not None:
         stages = np.minimum(timeline.adjusted_ranks * _STAGES, _STAGES - 1).astype(np.int64)
-        groups = timeline.groups if timeline.groups.max() < _MOST_GROUPS else groups
+        groups = np.minimum(timeline.groups, _LARGEST_TABLE // (_STAGES * sums.n_genes))
     table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
     table = table.reshape(-1, _STAGES, len(squares))
     by_stage = table.sum(axis=0)
@@ -46,14 +46,14 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     weights = _precision_weights(table.sum(axis=1), squares, totals, groups)
     if timeline is None or not gene_sums.any():
         return sums.by_cell(weights, weights)[0]
-    is_stable, trust = _find_stable(by_stage, weights)
+    is_stable, trust = _find_stable(table, weights)
     stable = weights * is_stable
     # Without stable genes, flat means a steady share of the total, which no gene may dominate.
     stage_means = by_stage / np.maximum(np.bincount(stages, minlength=_STAGES), 1)[:, None]
     capped = 1.0 / (1.0 + stage_means.max(axis=0) / _LARGEST_PART)
     score, reference = sums.by_cell(weights, trust * stable + (1.0 - trust) * capped)
     score = _without_programs(sums, score, gene_sums, stable, timeline.groups * _STAGES + stages)
-    return score / _drift(score, reference, timeline)
+    return score / drift(score, reference, timeline.ranks, timeline.groups)
 
 
 def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups: Longs) -> Floats:
@@ -68,18 +68,20 @@ def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups
     return 1.0 / (1.0 + np.maximum(overdispersion, _LEAST_DISPERSION * sums / len(totals)))
 
 
-def _find_stable(sums: Floats, weights: Floats) -> tuple[np.ndarray, float]:
+def _find_stable(table: Floats, weights: Floats) -> tuple[np.ndarray, float]:
     """The genes that share one profile over the stages, and how far to trust them as flat.
 
+    `table` is groups x stages x genes. Depth drifts further in some groups than in others, so a
+    flat gene's profile is the groups' profiles, mixed as the gene's counts are.
     Where most genes change, the half nearest to one profile is an arbitrary choice among them.
     """
-    gene_sums = sums.sum(axis=0)
+    by_group, squares = table.sum(axis=1), table.sum(axis=0) ** 2
+    gene_sums = by_group.sum(axis=0)
     stable = expressed = gene_sums > 0
-    squares, per_count = sums * sums, 1.0 / np.maximum(gene_sums, 1.0)
     for _ in range(30):
-        profile = np.einsum("sg,g->s", sums, weights * stable)
-        inverse_shares = profile.sum() / np.maximum(profile, 1e-9)
-        misfit = weights * (np.einsum("sg,s->g", squares, inverse_shares) * per_count - gene_sums)
+        profiles = np.maximum(np.einsum("bsg,g->bs", table, weights * stable), 1e-9)
+        expected = np.einsum("bs,bg->sg", profiles / profiles.sum(axis=1)[:, None], by_group)
+        misfit = weights * ((squares / np.maximum(expected, 1e-300)).sum(axis=0) - gene_sums)
         previous = stable
         stable = expressed & (misfit <= max(_CHANGING, np.median(misfit[expressed])))
         if (stable == previous).all():
@@ -105,7 +107,8 @@ def _without_programs(
         return score
 
     def centred(values: Floats) -> Floats:
-        return values / level - group_means(values / level, peers)
+        # A batch that favours a program's genes would otherwise pass depth itself off as one.
+        return (values - score * group_means(values, peers) / level) / level
 
     halves, leader, leak = np.arange(len(score)) % 2, spread, np.zeros(len(score))
     programs = np.empty((0, len(score)))
@@ -124,23 +127,3 @@ def _without_programs(
         if stakes * np.mean((leak - previous) ** 2) / variance < _SMALL_LEAK:
             break
     return np.maximum(score - level * leak, 0.5 * score)
-
-
-def _drift(score: Floats, reference: Floats, timeline: Timeline) -> Floats:
-    """How the ratio of the two sums moves with pseudotime, apart from differences of groups."""
-    n_bins = int(np.clip(len(score) // _CELLS_PER_DRIFT_BIN, 1, _DRIFT_BINS))
-    bins = (timeline.ranks * n_bins).astype(np.intp)
-    shape = (timeline.groups.max() + 1, n_bins)
-    observed, exposure, sizes = (
-        np.bincount(timeline.groups * n_bins + bins, values, shape[0] * n_bins).reshape(shape)
-        for values in (score, reference, None)
-    )
-    used = exposure.any(axis=0)
-    if not used.any():
-        return np.ones(len(score))
-    observed, exposure, ratio = observed[:, used], exposure[:, used], np.ones(used.sum())
-    for _ in range(1 if shape[0] == 1 else 100):
-        of_group = observed.sum(axis=1) / np.maximum(exposure @ ratio, 1e-9)
-        ratio = observed.sum(axis=0) / (of_group @ exposure)
-    centres = np.bincount(bins, timeline.ranks, n_bins)[used] / sizes.sum(axis=0)[used]
-    return np.interp(timeline.ranks, centres, ratio)

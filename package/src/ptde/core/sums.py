@@ -26,7 +26,7 @@ class Sums:
         self, matrix: Matrix, decoding: Decoding, cells: np.ndarray, workers: Workers
     ) -> None:
         self._matrix, self._decoding, self._cells, self._workers = matrix, decoding, cells, workers
-        self.n_cells, self._passes = len(cells), itertools.count(1)
+        self.n_cells, self.n_genes, self._passes = len(cells), matrix.shape[1], itertools.count(1)
 
     def moments(self, groups: np.ndarray, n_groups: int) -> tuple[Floats, Floats, Floats]:
         """Groups x genes sums, each gene's sum of squares, and each cell's total."""
