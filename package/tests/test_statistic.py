@@ -69,6 +69,18 @@ def test_many_levels_and_signs_match_the_table(n_times):
     assert statistics(genes[:, :3], x) == pytest.approx(expected[:3], abs=1e-14)
 
 
+@pytest.mark.parametrize(
+    "sizes", [[1] * 600 + [2], [2] * 150 + [1] * 300 + [200], [31, 32, 33, 1, 2, 90, 7] * 3]
+)
+def test_mixed_sizes_of_tied_groups_match_the_table(sizes):
+    rng = np.random.default_rng(0)
+    x = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    genes = rng.poisson(np.outer(1 + x / x.max(), [0.05, 1, 12]))
+    assert statistics(genes, x) == pytest.approx(
+        [tau_star_by_table(x, y) for y in genes.T], abs=1e-14
+    )
+
+
 def test_no_overflow_at_250_000_cells():
     rng = np.random.default_rng(1)
     n = 250_000

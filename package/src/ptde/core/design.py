@@ -6,7 +6,7 @@ import numpy as np
 
 from ptde.core.jit import Floats, Ints, Longs
 from ptde.core.null import TimeLaw, time_law
-from ptde.core.ties import Ties, find_ties
+from ptde.core.runs import Ties, find_ties
 from ptde.core.trend import TrendGrid, trend_grid
 
 

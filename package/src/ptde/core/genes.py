@@ -7,9 +7,11 @@ from ptde.core.design import Design
 from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine, wide
 from ptde.core.null import gene_margin, log_pvalue, within_strata
 from ptde.core.ranks import rank_whole_numbers
+from ptde.core.runs import find_runs, with_zeros_listed
 from ptde.core.spectrum import Margin, band_covariance
-from ptde.core.statistic import concordant_sets, to_tau_star
-from ptde.core.ties import break_ties, tie_excess
+from ptde.core.statistic import to_tau_star
+from ptde.core.sweep import concordant_sets
+from ptde.core.ties import tie_excess
 from ptde.core.trend import fit_trend, log2_fold_change, peak_time, shape_of
 
 STATUSES = ("ok", "not_detected", "too_few_cells", "constant", "explained_by_covariates")
@@ -139,11 +141,11 @@ def _measure(
     result: Floats,
     trend: Floats,
 ) -> None:
-    n, detected = lower[-1], len(positions)
+    n, detected, is_signed = lower[-1], len(positions), lower[zero] > 0
     gene = gene_margin(lower)
     bin_sums, stratum_sums, table = _tabulate(positions, levels, values, zero, gene, design)
     mean_detected = bin_sums.sum() / max(detected, 1)
-    fit_trend(bin_sums, stratum_sums, design.grid, lower[zero] > 0, mean_detected, trend)
+    fit_trend(bin_sums, stratum_sums, design.grid, is_signed, mean_detected, trend)
     result[N_DETECTED] = detected
     if detected < min_cells or gene.separable == 0:
         is_constant = len(gene.band_sizes) == 1
@@ -162,15 +164,19 @@ def _measure(
 
     concordance = -gene.separable / 3.0
     if design.law.is_tied:
-        positions, levels = break_ties(positions, levels, lower, zero, design.ties)
-        concordance -= tie_excess(positions, levels, lower, zero, design.ties)
-    concordance += concordant_sets(positions, levels, lower, zero)
+        if is_signed:
+            positions, levels, lower = with_zeros_listed(positions, levels, lower, zero)
+        positions, levels, runs = find_runs(positions, levels, lower, design.ties)
+        concordance += concordant_sets(positions, levels, lower, wide(0), runs)
+        concordance -= tie_excess(positions, levels, lower, runs)
+    else:
+        concordance += concordant_sets(positions, levels, lower, zero, None)
     tau_star = to_tau_star(concordance, n) - null_mean / n
     largest = to_tau_star(2 / 3 * min(gene.separable, design.law.separable), n)
 
     result[STATUS], result[TAU_STAR] = _OK, tau_star
     result[LOG_PVALUE] = log_pvalue(n * tau_star, design.law, gene, covariance)
     result[EFFECT] = min(max(tau_star / largest, 0.0), 1.0)
-    if lower[zero] == 0:
+    if not is_signed:
         result[FOLD_CHANGE] = log2_fold_change(trend, mean_detected, n)
     result[PEAK], result[SHAPE] = peak_time(trend, design.grid.times), shape_of(trend)

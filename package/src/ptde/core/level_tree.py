@@ -10,6 +10,8 @@ from ptde.core.jit import Floats, Ints, at, inner, routine, wide
 from ptde.core.machine import LANE_BITS, LANES, add_after, load_lanes, store_lanes
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
+RARE = LANES - 1  # sweeps hold the levels below this in registers, and only the rest in a tree
+STRETCH = 256  # steps that a sweep takes at a time, so that their numbers stay in the cache
 
 
 @inner

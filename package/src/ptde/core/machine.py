@@ -112,10 +112,11 @@ def add_after(_: Any, lanes: Any, lane: Any, value: Any) -> Any:
 
 
 @intrinsic
-def add_lane(_: Any, lanes: Any, lane: Any, others: Any) -> Any:
-    """The lanes, with one of them raised by its counterpart in `others`."""
+def add_lane(_: Any, lanes: Any, lane: Any, others: Any, factor: Any) -> Any:
+    """The lanes, with one of them raised by `factor` times its counterpart in `others`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _add_where(builder, args[0], "==", args[1], args[2])
+        addend = builder.fmul(args[2], _broadcast(builder, args[3]))
+        return _add_where(builder, args[0], "==", args[1], addend)
 
-    return lanes(lanes, types.int32, others), generate
+    return lanes(lanes, types.int32, others, lanes.dtype), generate
