@@ -15,7 +15,7 @@ from truth import assert_same, log_normalised, trajectory
 
 import ptde
 from ptde import limits
-from ptde.core import engine, matrix, sources, spill
+from ptde.core import engine, matrix, scratch, sources, spill
 
 
 @pytest.fixture(scope="module", params=["counts", "log-normalised"])
@@ -114,9 +114,8 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(matrix, "SLAB_ENTRIES", 9000)
     monkeypatch.setattr(engine, "SLAB_ENTRIES", 9000)
     monkeypatch.setattr(engine, "_BUFFER_BYTES", 300_000)
-    monkeypatch.setattr(spill, "_RUN_CELLS", 700)
-    monkeypatch.setattr(spill, "KEPT_IN_MEMORY", 1000)
-    monkeypatch.setattr(sources, "KEPT_IN_MEMORY", 1000)
+    monkeypatch.setattr(spill, "_TILE_LINES", 100)
+    monkeypatch.setattr(scratch, "KEPT_IN_MEMORY", 1000)
     monkeypatch.setattr(sources, "LOADED_WHOLE", 0)
 
 

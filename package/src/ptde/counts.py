@@ -1,6 +1,4 @@
-"""For the functions that need the whole matrix at once, or need it to hold raw counts."""
-
-from typing import Any
+"""For the functions that need a matrix of raw counts."""
 
 import numpy as np
 from scipy import sparse
@@ -8,11 +6,6 @@ from scipy import sparse
 from ptde.errors import InputError
 
 _BLOCK_VALUES = 1 << 20
-
-
-def in_memory(matrix: Any) -> Any:
-    """The matrix itself, or its contents if it is on disk."""
-    return matrix if sparse.issparse(matrix) or isinstance(matrix, np.ndarray) else matrix[:]
 
 
 def require_counts(matrix: sparse.csr_matrix | sparse.csc_matrix, purpose: str) -> None:

@@ -14,7 +14,8 @@ from scipy import sparse
 from tqdm import tqdm
 
 from ptde.association import association_test
-from ptde.counts import in_memory, require_counts
+from ptde.core.sources import in_memory
+from ptde.counts import require_counts
 from ptde.covariates import find_covariates
 from ptde.depth_source import depth_mode
 from ptde.errors import InputError

@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
 
 from ptde.core.jit import kernel
-from ptde.counts import in_memory, require_counts
+from ptde.core.sources import in_memory
+from ptde.counts import require_counts
 from ptde.errors import InputError
 from ptde.inputs import as_dataset
 

@@ -1,8 +1,8 @@
 """A cells x genes matrix as slabs: views of it where it is in memory, else read in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -30,6 +30,7 @@ class Matrix:
     offsets: Longs
     load: Callable[[int, int], Slab]  # the lines from the first up to the last
     bytes_in_memory: int = 0
+    tiles: Sequence[Callable[[], Slab]] = ()  # a cheaper way through it, in parts of lines
 
     @classmethod
     def viewing(cls, slab: Slab) -> "Matrix":
@@ -47,6 +48,9 @@ class Matrix:
         combine: np.ufunc = np.add,
     ) -> Totals:
         """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
-        ranges = split_evenly(self.offsets, SLAB_ENTRIES, workers.count)
-        totals = workers.run(label, ranges, new_totals, lambda r, mine: add(self.load(*r), mine))
+        parts = self.tiles or [
+            partial(self.load, *lines)
+            for lines in split_evenly(self.offsets, SLAB_ENTRIES, workers.count)
+        ]
+        totals = workers.run(label, parts, new_totals, lambda load, mine: add(load(), mine))
         return tuple(reduce(combine, arrays) for arrays in zip(*totals, strict=True))

@@ -18,6 +18,7 @@ AS_STORED, AS_COUNTS, AS_DETECTED = range(3)
 class Slab(NamedTuple):
     lines_are_cells: bool
     first_line: int  # the cell or gene of line 0
+    first_index: int  # what two-byte indices count from
     line_length: int
     offsets: Longs  # where each line starts, and the last ends
     indices: np.ndarray
@@ -51,21 +52,31 @@ def _bytes(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def make_slab(lines: Any, lines_are_cells: bool, first_line: int = 0) -> Slab:
+def make_slab(lines: Any, lines_are_cells: bool) -> Slab:
     """From a dense array of lines, or a compressed sparse matrix whose major axis they are."""
     if isinstance(lines, np.ndarray):
-        length, values, indices, index_size = lines.shape[1], lines, np.empty(0), 0
-        offsets = np.arange(len(lines) + 1, dtype=np.int64) * length
-    else:
-        length, values, indices = lines.shape[lines.format == "csr"], lines.data, lines.indices
-        offsets, index_size = lines.indptr.astype(np.int64), indices.itemsize
-    values = values.astype(readable_type(values.dtype), copy=False)
+        offsets = np.arange(len(lines) + 1) * lines.shape[1]
+        return compressed_slab(offsets, None, lines, lines.shape[1], lines_are_cells)
+    length = lines.shape[lines.format == "csr"]
+    return compressed_slab(lines.indptr, lines.indices, lines.data, length, lines_are_cells)
+
+
+def compressed_slab(
+    offsets: np.ndarray,
+    indices: np.ndarray | None,
+    values: np.ndarray,
+    line_length: int,
+    lines_are_cells: bool,
+) -> Slab:
+    """Without indices, every line is whole."""
+    indices, index_size = (np.empty(0), 0) if indices is None else (indices, indices.itemsize)
     is_plain = lines_are_cells and index_size == 4 and values.dtype == np.float32
     return Slab(
         lines_are_cells,
-        int(first_line),
-        int(length),
-        offsets,
+        0,
+        0,
+        int(line_length),
+        offsets.astype(np.int64),
         _bytes(indices),
         index_size,
         _bytes(values),
@@ -127,6 +138,9 @@ def read(
         _copy(slab.indices, start, count, np.int32, indices)
     elif slab.index_size == 8:
         _copy(slab.indices, start, count, np.int64, indices)
+    elif slab.index_size == 2:
+        for k in range(count):
+            indices[k] = slab.first_index + load_as(slab.indices, start + k, np.uint16)
     else:
         first = start - slab.offsets[at(line)]
         for k in range(count):

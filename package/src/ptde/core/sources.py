@@ -1,17 +1,16 @@
 """Open any matrix that users bring, by the cheapest route that leaves it unchanged."""
 
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import numpy as np
 from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from ptde.core.matrix import Matrix
-from ptde.core.slab import VALUE_TYPES, make_slab, readable_type
-from ptde.core.spill import KEPT_IN_MEMORY, canonical_columns, spill
+from ptde.core.slab import VALUE_TYPES, make_slab
+from ptde.core.spill import spill
 from ptde.core.survey import Survey, survey
 from ptde.core.workers import Workers
 
@@ -23,9 +22,9 @@ def open_matrix(source: Any, workers: Workers) -> Iterator[tuple[Matrix, Survey]
     source = _in_memory_if_small(source)
     matrix = _view(source)
     found = None if matrix is None else survey(matrix, workers)
-    with tempfile.SpooledTemporaryFile(KEPT_IN_MEMORY) as file:
+    with ExitStack() as cleanup:
         if matrix is None or found is None or not found.is_canonical:
-            matrix = _streamed(source, file, workers)
+            matrix = _streamed(source, cleanup, workers)
             found = survey(matrix, workers)
         yield matrix, found
 
@@ -41,7 +40,13 @@ def _in_memory_if_small(source: Any) -> Any:
         return source.to_memory() if size <= LOADED_WHOLE else source
     if source.shape[0] * source.shape[1] * size > LOADED_WHOLE:
         return source
-    return _in_memory_if_small(_rows(source, 0, source.shape[0]))
+    return _in_memory_if_small(in_memory(source))
+
+
+def in_memory(source: Any) -> Any:
+    """The matrix itself, or its contents if it is on disk."""
+    is_loaded = sparse.issparse(source) or isinstance(source, np.ndarray)
+    return source if is_loaded else _rows(source, 0, source.shape[0])
 
 
 def _rows(source: Any, first: int, last: int) -> Any:
@@ -61,19 +66,17 @@ def _view(source: Any) -> Matrix | None:
     return None
 
 
-def _streamed(source: Any, file: IO[bytes], workers: Workers) -> Matrix:
+def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> Matrix:
     n_cells, n_genes = source.shape
-    dtype = readable_type(np.dtype(source.dtype))
     if sparse.issparse(source):
         offsets = source.indptr.astype(np.int64)
     elif isinstance(source, CSRDataset | CSCDataset):
         offsets = source.group["indptr"][:].astype(np.int64)
     else:
         offsets = np.arange(n_cells + 1, dtype=np.int64) * n_genes
-    if getattr(source, "format", None) != "csc":
-        return spill(lambda a, b: _rows(source, a, b), offsets, n_genes, dtype, file, workers)
+    by_cell = getattr(source, "format", None) != "csc"
 
-    def load(first: int, last: int) -> Any:
-        return make_slab(canonical_columns(source[:, first:last].copy(), dtype), False, first)
+    def read_lines(first: int, last: int) -> Any:
+        return _rows(source, first, last) if by_cell else source[:, first:last]
 
-    return Matrix((n_cells, n_genes), False, offsets, load)
+    return spill(read_lines, offsets, (n_cells, n_genes), by_cell, cleanup, workers)

@@ -136,7 +136,7 @@ def _add_by_gene(
                     sums[at(groups[cell]), at(own)] += values[k] * weights[cell]
                     square += values[k] * values[k]
             if len(squares):
-                squares[own] = square
+                squares[own] += square
                 for k in range(count):
                     totals[at(indices[k])] += values[k]
 
