@@ -8,6 +8,7 @@ from truth import assert_same, counts, log_normalised, trajectory
 import ptde
 from ptde.adjustment import Adjustment
 from ptde.core.strata import hash_names
+from ptde.core.workers import Workers
 from ptde.covariates import Covariate
 from ptde.lineages import Lineage
 
@@ -73,10 +74,9 @@ def test_pvalues_match_permutation_within_strata():
     adjustment = Adjustment(
         Lineage("time", np.arange(150), adata.obs.time.to_numpy()),
         [Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True)],
-        hash_names(adata.obs_names),
+        hash_names(adata.obs_names, Workers()),
     )
-    adjustment.add_depth(depth[adjustment.cells])
-    design = adjustment.design(of_counts=True)
+    design = adjustment.design(depth[adjustment.cells], of_counts=True)
     rng, n_draws = np.random.default_rng(0), 10_000
     shuffles = np.tile(np.arange(150)[:, None], n_draws + 1)  # the first is the data itself
     for stratum in np.unique(design.strata):

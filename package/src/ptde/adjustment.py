@@ -37,37 +37,33 @@ class Adjustment:
         self.groups = _groups(cells, categorical)
         self.time, self.jitter = Ranked(times, self.hashes, 1), uniforms(self.hashes, 2)
         self.continuous: list[Ranked] = []
-        self.depth: Floats | None = None
         for covariate in covariates:
             if not covariate.is_categorical:
-                self._add_continuous(covariate.name, covariate.values[cells])
+                self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
 
     def timeline(self) -> Timeline:
-        return Timeline(self.time.ranks, self._stratify()[1], self.groups)
+        return Timeline(self.time.ranks, self._stratify(self.continuous)[1], self.groups)
 
-    def add_depth(self, depth: Floats) -> None:
-        self._add_continuous("depth", depth)
-        self.continuous.insert(0, self.continuous.pop())  # cut along depth first
-        self.depth = depth
-
-    def design(self, of_counts: bool) -> Design:
+    def design(self, depth: Floats | None, of_counts: bool) -> Design:
         """Counts are in proportion to depth, so their trends can use its values, not only order."""
-        depth = self.depth
+        continuous = self.continuous
+        if depth is not None:
+            continuous = [self._ranked("depth", depth), *continuous]  # cut along depth first
         if not of_counts or depth is None or not depth.min() >= 0 < depth.max():
             depth = None
-        strata, ranks = self._stratify()
+        strata, ranks = self._stratify(continuous)
         if not strata.any():
             return plain_design(self.cells, self.times)
         return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks, depth)
 
-    def _stratify(self) -> tuple[Longs, Floats]:
-        return stratify(self.time, self.groups, self.continuous, self.jitter)
+    def _stratify(self, continuous: Sequence[Ranked]) -> tuple[Longs, Floats]:
+        return stratify(self.time, self.groups, continuous, self.jitter)
 
-    def _add_continuous(self, name: str, values: Floats) -> None:
+    def _ranked(self, name: str, values: Floats) -> Ranked:
         covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
         if not _varies_among_neighbours(self.time.ranks[covariate.order]):
             raise self._nothing_left([name])
-        self.continuous.append(covariate)
+        return covariate
 
     def _informative_cells(
         self, cells: np.ndarray, times: Floats, categorical: Sequence[Covariate]

@@ -1,8 +1,9 @@
 """From the user's arguments to each lineage's measurements: check everything, then compute."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,11 +21,11 @@ from ptde.core.strata import hash_names
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 from ptde.covariates import find_covariates
-from ptde.depth_source import automatic_depth, depth_mode, given_depth
+from ptde.depth_source import DepthSource, automatic_depth, depth_mode, given_depth
 from ptde.errors import InputError
 from ptde.inputs import Dataset, select_genes
 from ptde.limits import check_size
-from ptde.lineages import find_lineages
+from ptde.lineages import Lineage, find_lineages
 
 
 @dataclass(frozen=True)
@@ -85,10 +86,9 @@ def analyse(
     adjustments: list[Adjustment | None] = [None] * len(lineages)
     source = given_depth(dataset, depth, used) if mode == "given" else None
     if others or has_depth:
-        hashes = hash_names(dataset.cells)
+        hashes = hash_names(dataset.cells, workers)
         adjustments = [Adjustment(lineage, others, hashes) for lineage in lineages]
 
-    results = []
     with open_dataset(dataset, workers) as (matrix, found, scale):
         if mode == "auto":
             source = automatic_depth(dataset, used, matrix, found, scale, workers)
@@ -96,19 +96,18 @@ def analyse(
         values = (
             Values(scale.as_stored, scale.log_factor) if as_counts is None else Values(as_counts)
         )
-        for lineage, adjustment in zip(lineages, adjustments, strict=True):
-            if adjustment is None:
-                design = plain_design(lineage.cells, lineage.times)
-            else:
-                if source is not None:
-                    adjustment.add_depth(source.of_cells(adjustment.cells, adjustment.timeline()))
-                design = adjustment.design(of_counts=as_counts is not None)
-            measured = measure(matrix, found, values, wanted, design, int(min_cells), workers)
-            unit = 1.0 if as_counts is None else scale.unit
-            results.append(_result(lineage.name, design, measured, unit, scale.log_factor))
+        designs = [
+            _design_builder(lineage, adjustment, source, of_counts=as_counts is not None)
+            for lineage, adjustment in zip(lineages, adjustments, strict=True)
+        ]
+        measured = measure(matrix, found, values, wanted, designs, int(min_cells), workers)
+    unit = 1.0 if as_counts is None else scale.unit
     return Analysis(
         genes=dataset.genes[wanted].rename("gene"),
-        lineages=results,
+        lineages=[
+            _result(lineage.name, measurements, unit, scale.log_factor)
+            for lineage, measurements in zip(lineages, measured, strict=True)
+        ],
         has_lineage_column=several,
         depth="none" if source is None else source.name,
         covariates={c.name: "categorical" if c.is_categorical else "continuous" for c in others},
@@ -116,10 +115,17 @@ def analyse(
     )
 
 
-def _result(
-    name: str, design: Design, measured: Measurements, unit: float, log_factor: float
-) -> LineageResult:
-    trends = measured.trends * unit
+def _design_builder(
+    lineage: Lineage, adjustment: Adjustment | None, source: DepthSource | None, of_counts: bool
+) -> Callable[[], Design]:
+    if adjustment is None:
+        return partial(plain_design, lineage.cells, lineage.times)
+    depth = None if source is None else source.of_cells(adjustment.cells, adjustment.timeline())
+    return partial(adjustment.design, depth, of_counts)
+
+
+def _result(name: str, measured: Measurements, unit: float, log_factor: float) -> LineageResult:
+    design, trends = measured.design, measured.trends * unit
     if log_factor:
         trends = np.log1p(trends) / log_factor
     n_strata = len(design.grid.stratum_sizes)

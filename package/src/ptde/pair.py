@@ -1,6 +1,7 @@
 """The statistic and its test for two vectors."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def _as_ranks(x: ArrayLike, y: ArrayLike, fewest: int) -> tuple[np.ndarray, np.n
 
 
 def _measure(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    design, workers = plain_design(np.arange(len(x)), x.astype(np.float64)), Workers()
+    design, workers = partial(plain_design, np.arange(len(x)), x.astype(np.float64)), Workers()
     with open_matrix(y[:, None], workers) as (matrix, found):
         values = Values(Decoding(drop_zeros=True))
-        return measure(matrix, found, values, np.arange(1), design, 1, workers).results[0]
+        return measure(matrix, found, values, np.arange(1), [design], 1, workers)[0].results[0]

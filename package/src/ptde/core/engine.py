@@ -1,7 +1,9 @@
 """Run the test over a matrix, a block of genes at a time, in threads and in bounded memory."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from ptde.core.genes import COLUMNS, measure_genes
 from ptde.core.jit import Floats, Ints, Longs
 from ptde.core.matrix import SLAB_ENTRIES, Matrix, split_evenly
 from ptde.core.ranks import rank_values
-from ptde.core.slab import AS_COUNTS, Decoding
+from ptde.core.slab import AS_COUNTS, Decoding, Slab
 from ptde.core.survey import Survey
 from ptde.core.workers import Workers
 
@@ -21,6 +23,7 @@ _SMALL_BLOCK, _LARGE_BLOCK = 2**19, 2**24
 
 
 class Measurements(NamedTuple):
+    design: Design
     results: Floats  # genes x COLUMNS
     trends: Floats  # genes x time bins
 
@@ -31,6 +34,14 @@ class Values:
 
     decoding: Decoding
     log_factor: float = 0.0  # if not 0, trends are means of expm1(value * log_factor)
+
+
+class _Plan(NamedTuple):
+    is_counts: bool
+    rows: Longs  # of each gene in the results, or -1
+    offsets: Longs  # of the wanted genes' non-zeros
+    ranges: list[tuple[int, int]]  # of the genes in each block
+    cuts: dict[int, Ints]  # for each gene at which a range starts or ends, its place in every row
 
 
 class _Buffers:
@@ -47,22 +58,43 @@ def measure(
     found: Survey,
     values: Values,
     genes: np.ndarray,
-    design: Design,
+    designs: Sequence[Callable[[], Design]],
     min_cells: int,
     workers: Workers,
-) -> Measurements:
-    """Test the genes at the given, distinct positions."""
-    n_cells, n_genes = matrix.shape
+) -> list[Measurements]:
+    """Test the genes at the given, distinct positions under each design.
+
+    A design takes one thread to build, so the others index the matrix meanwhile.
+    """
     is_counts = found.is_counts or values.decoding.mode == AS_COUNTS
-    rows = np.full(n_genes, -1)
+    rows = np.full(matrix.shape[1], -1)
     rows[genes] = np.arange(len(genes))
     offsets = np.append(0, np.cumsum(np.where(rows >= 0, found.detected, 0)))
     ranges = _plan_blocks(matrix, offsets, rows >= 0, is_counts, workers.count)
-    measured = Measurements(
-        np.full((len(genes), len(COLUMNS)), np.nan), np.empty((len(genes), len(design.grid.times)))
-    )
+    edges = np.unique(ranges)
+    cuts = np.empty((len(edges), matrix.shape[0] if matrix.lines_are_cells else 0), np.int32)
+
+    def index(load: Callable[[], Slab]) -> None:
+        find_cuts(load(), edges, cuts)
+
+    parts = matrix.parts(workers.count) if matrix.lines_are_cells else []
+    built: list[Any] = workers.call("Indexing", [*designs, *(partial(index, p) for p in parts)])
+    plan = _Plan(is_counts, rows, offsets, ranges, dict(zip(edges.tolist(), cuts, strict=True)))
+    return [
+        _test_blocks(matrix, values, plan, design, min_cells, workers)
+        for design in built[: len(designs)]
+    ]
+
+
+def _test_blocks(
+    matrix: Matrix, values: Values, plan: _Plan, design: Design, min_cells: int, workers: Workers
+) -> Measurements:
+    is_counts, rows, offsets, ranges, cuts = plan
+    n_cells, n_genes = matrix.shape[0], rows.max() + 1
+    results = np.full((n_genes, len(COLUMNS)), np.nan)
+    trends = np.empty((n_genes, len(design.grid.times)))
     if matrix.lines_are_cells:
-        all_cells, cuts = matrix.load(0, n_cells), _cut_rows(matrix, ranges, workers)
+        all_cells = matrix.load(0, n_cells)
     else:
         position_of_cell = np.full(n_cells, -1, np.int32)
         position_of_cell[design.cells] = np.arange(len(design.cells))
@@ -87,12 +119,12 @@ def measure(
             with np.errstate(all="ignore"):  # the gaps between genes hold anything
                 np.expm1(np.multiply(used, values.log_factor, out=used), out=used)
         measure_genes(
-            block, buffers.levels, zero_levels, design, min_cells, rows[first:last], *measured
+            block, buffers.levels, zero_levels, design, min_cells, rows[first:last], results, trends
         )
 
     largest = max(offsets[last] - offsets[first] for first, last in ranges) + 1
     workers.run("Testing", ranges, lambda: _Buffers(largest, is_counts), work)
-    return measured
+    return Measurements(design, results, trends)
 
 
 def _plan_blocks(
@@ -116,11 +148,3 @@ def _plan_blocks(
         if len(inside := np.flatnonzero(wanted[first:last])):
             ranges.append((first + int(inside[0]), first + int(inside[-1]) + 1))
     return ranges
-
-
-def _cut_rows(matrix: Matrix, ranges: list[tuple[int, int]], workers: Workers) -> dict[int, Ints]:
-    """For each gene at which a range starts or ends, where that is in every row."""
-    edges = np.unique(ranges)
-    cuts = np.empty((len(edges), matrix.shape[0]), np.int32)
-    matrix.sum_over_slabs("Indexing", workers, tuple, lambda slab, _: find_cuts(slab, edges, cuts))
-    return dict(zip(edges.tolist(), cuts, strict=True))

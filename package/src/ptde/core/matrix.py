@@ -39,6 +39,13 @@ class Matrix:
         size = slab.indices.nbytes + slab.values.nbytes
         return cls(shape, slab.lines_are_cells, slab.offsets, slab.lines, size)
 
+    def parts(self, n_threads: int) -> Sequence[Callable[[], Slab]]:
+        """Slabs that hold each entry once."""
+        return self.tiles or [
+            partial(self.load, *lines)
+            for lines in split_evenly(self.offsets, SLAB_ENTRIES, n_threads)
+        ]
+
     def sum_over_slabs(
         self,
         label: str,
@@ -48,9 +55,6 @@ class Matrix:
         combine: np.ufunc = np.add,
     ) -> Totals:
         """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
-        parts = self.tiles or [
-            partial(self.load, *lines)
-            for lines in split_evenly(self.offsets, SLAB_ENTRIES, workers.count)
-        ]
+        parts = self.parts(workers.count)
         totals = workers.run(label, parts, new_totals, lambda load, mine: add(load(), mine))
         return tuple(reduce(combine, arrays) for arrays in zip(*totals, strict=True))

@@ -62,7 +62,7 @@ def spill(
         for first in range(start, stop, _TILE_LINES)
     ]
     workers.run("Reading", ranges, lambda: ScratchFile(cleanup, workers.count), add_tile)
-    gene_offsets = np.sum([tile.offsets for tile in tiles], axis=0, dtype=np.int64)
+    gene_offsets: Any = np.sum([tile.offsets for tile in tiles], axis=0, dtype=np.int64)
     return Matrix(
         shape,
         False,

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ptde.core.design import mid_ranks, run_lengths
 from ptde.core.jit import Floats, Longs, at, kernel
+from ptde.core.workers import Workers
 
 # A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
 _SIZE_TIMES_EVIDENCE, _STRATUM_SIZES = 650.0, (10, 64)
 _KNOTS = (-np.inf, -2.0, -0.7, 0.7, 2.0)  # in the logit of a covariate's rank
 _LEAST_SPREAD = 0.2
+_NAMES_AT_ONCE = 2**13
 
 
-def hash_names(names: pd.Index) -> np.ndarray:
+def hash_names(names: pd.Index, workers: Workers) -> np.ndarray:
     """A fixed pseudo-random number for each cell. Only repeats of a name depend on their order."""
-    hashes = pd.util.hash_array(names.astype(str).to_numpy(object), categorize=False)
+    parts = np.array_split(names.astype(str).to_numpy(object), len(names) // _NAMES_AT_ONCE + 1)
+    calls = [partial(pd.util.hash_array, part, categorize=False) for part in parts]
+    hashes = np.concatenate(workers.call("Reading names", calls))
     if (np.diff(np.sort(hashes)) == 0).any():
         repeats = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
         hashes = pd.util.hash_array(hashes + repeats)
@@ -31,6 +36,8 @@ def uniforms(hashes: np.ndarray, stream: int) -> Floats:
 
 def group_means(values: Floats, groups: np.ndarray) -> Floats:
     """For each cell, the mean over its group."""
+    if not groups.any():  # the usual case, in which bincount's additions wait for each other
+        return np.full(len(values), values.mean())
     return (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
 
 
@@ -62,13 +69,8 @@ class _Splines:
         scores = np.array([np.log(z.ranks / (1.0 - z.ranks)) for z in continuous])
         features = np.maximum(scores[:, None], np.array(_KNOTS)[:, None])
         self._features = features.reshape(-1, len(groups))
-        sizes = np.maximum(np.bincount(groups), 1)
         for feature in self._features:
-            feature -= (
-                feature.mean()
-                if len(sizes) == 1
-                else (np.bincount(groups, feature) / sizes)[groups]
-            )
+            feature -= group_means(feature, groups)
         self._gram = np.einsum("an,bn->ab", self._features, self._features)
 
     def _solve(self, along: Floats, which: slice) -> Floats:

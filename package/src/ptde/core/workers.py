@@ -12,6 +12,7 @@ from ptde.errors import InputError
 
 Task = TypeVar("Task")
 State = TypeVar("State")
+Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -31,6 +32,12 @@ def thread_count(n_jobs: int | None) -> int:
 class Workers:
     count: int = 1
     progress: bool = False
+
+    def call(self, label: str, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        """The results of independent calls, in their order."""
+        results: dict[int, Result] = {}
+        self.run(label, range(len(calls)), tuple, lambda i, _: results.update({i: calls[i]()}))
+        return [results[i] for i in range(len(calls))]
 
     def run(
         self,
