@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde.core.jit import Floats, Ints, Longs, at, inner, kernel, wide
-from ptde.core.machine import prefetch
+from ptde.core.machine import borrowed, prefetch
 from ptde.core.ranks import rank_whole_numbers
 from ptde.core.slab import Decoding, Slab, has_plain_rows, index_at, read
 
@@ -53,6 +53,7 @@ def gather_rows(
     block: Block,
 ) -> None:
     """From a slab of all cells, in which the block is each row's entries from left to right."""
+    slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(len(block.ends), np.int32), np.empty(len(block.ends))
     last = len(cells) - 1
     for position in range(len(cells)):

@@ -5,6 +5,7 @@ import numpy as np
 from ptde.core.blocks import Block
 from ptde.core.design import Design
 from ptde.core.jit import Floats, Ints, Longs, at, kernel, routine, wide
+from ptde.core.machine import borrowed
 from ptde.core.null import gene_margin, log_pvalue, within_strata
 from ptde.core.ranks import rank_whole_numbers
 from ptde.core.runs import find_runs, with_zeros_listed
@@ -31,6 +32,7 @@ def measure_genes(
     trends: Floats,
 ) -> None:
     """Fill the given rows of `results` and `trends`. The levels are empty for counts."""
+    design, results, trends = borrowed(design), borrowed(results), borrowed(trends)
     n, longest = len(design.cells), 0
     for gene in range(len(rows)):
         longest = max(longest, block.ends[gene] - block.starts[gene])
@@ -114,12 +116,17 @@ def _tabulate(
             if not np.isnan(running[b]):
                 bin_sums[b], stratum_sums[0] = running[b] - stratum_sums[0], running[b]
         return bin_sums, stratum_sums, table
+    # Neighbours mostly share a bin. They take turns among copies, or each would wait for the last.
+    copies = np.zeros((n_bins, 8))
     for k in range(len(positions)):
         position, value = at(positions[k]), values[k]
         stratum = at(design.strata[position])
-        bin_sums[grid.bin_of_position[position]] += value
+        copies[grid.bin_of_position[position], k & 7] += value
         stratum_sums[stratum] += value
         table[at(gene.band_of_level[at(levels[k])]), stratum] += 1.0
+    for b in range(n_bins):
+        for copy in range(8):
+            bin_sums[b] += copies[b, copy]
     zeros = grid.stratum_sizes.copy()
     for band in range(len(table)):
         for s in range(n_strata):

@@ -47,6 +47,26 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
     return types.void(array, byte), generate
 
 
+@intrinsic
+def borrowed(_: Any, value: Any) -> Any:
+    """A kernel's argument, with arrays that count no references, as its caller holds them.
+
+    Each count is an atomic operation, and every slice or call would make two for each array.
+    """
+
+    def strip(context: Any, builder: Any, kind: Any, part: Any) -> Any:
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, part)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for i, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            stripped = strip(context, builder, member, builder.extract_value(part, i))
+            part = builder.insert_value(part, stripped, i)
+        return part
+
+    return value(value), lambda context, builder, _, args: strip(context, builder, value, args[0])
+
+
 class _Lanes(types.Type):
     """LANES numbers as one value, which can stay in registers from step to step of a loop."""
 

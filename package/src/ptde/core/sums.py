@@ -9,6 +9,7 @@ import itertools
 import numpy as np
 
 from ptde.core.jit import Floats, Ints, at, inner, kernel
+from ptde.core.machine import borrowed
 from ptde.core.matrix import Matrix
 from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
@@ -108,6 +109,7 @@ def _add_by_gene(
     squares: Floats,
     totals: Floats,
 ) -> None:
+    slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         own = slab.first_line + line
@@ -143,6 +145,7 @@ def _add_by_gene(
 
 @kernel
 def _add_by_cell(slab: Slab, decoding: Decoding, weights: Floats, sums: Floats) -> None:
+    slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         own = slab.first_line + line

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ptde.core.jit import Ints, Longs, at, inner, kernel
+from ptde.core.machine import borrowed
 from ptde.core.matrix import Matrix
 from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
@@ -54,6 +55,7 @@ def survey(matrix: Matrix, workers: Workers) -> Survey:
 def _survey(
     slab: Slab, decoding: Decoding, detected: Longs, not_finite: Longs, flags: Longs
 ) -> None:
+    slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
