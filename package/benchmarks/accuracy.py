@@ -25,7 +25,7 @@ from benchmark.scenarios import simulate
 from ptde import depth_source
 
 Table = Iterator[list[object]]
-REPLICATES = {400: 20, 1_000: 12, 2_000: 12, 10_000: 10, 100_000: 3}
+REPLICATES = {400: 20, 1_000: 12, 2_000: 12, 10_000: 10, 100_000: 5}
 
 
 def null_rates() -> Table:
@@ -118,18 +118,19 @@ def adjusted() -> Table:
 
 
 def power() -> Table:
-    yield ["Cells", "Changes", "Default", "Unadjusted", "Loss"]
+    yield ["Cells", "Pseudotime", "Changes", "Default", "Unadjusted", "Loss"]
     sizes = {"as fitted": None, "2- to 12-fold": [2, 12], "1.2- to 3-fold": [1.2, 3]}
-    for n_cells, name in product((400, 1_000, 10_000), sizes):
+    for n_cells, points, name in product((400, 1_000, 10_000), (None, 5, 3), sizes):
         rows = [
             [
                 scores(ptde.association_test(adata, "pseudotime", depth=depth), truth)[2]
                 for depth in ("auto", None)
             ]
-            for adata, truth in draws(n_cells, fold_change=sizes[name])
+            for adata, truth in draws(n_cells, fold_change=sizes[name], time_points=points)
         ]
         ours, plain = np.mean(rows, axis=0)
-        yield [f"{n_cells:,}", name, f"{ours:.3f}", f"{plain:.3f}", f"{plain - ours:+.3f}"]
+        time = "continuous" if points is None else f"{points} points"
+        yield [f"{n_cells:,}", time, name, f"{ours:.3f}", f"{plain:.3f}", f"{plain - ours:+.3f}"]
 
 
 def panel() -> Table:

@@ -56,8 +56,9 @@ def test_a_gene_program_does_not_leak_into_depth():
     ).mean() > 0.2
 
 
-def test_power_without_confounding():
-    adata = trajectory(1000, 2000, n_changing=1000, fold=1.8)
+@pytest.mark.parametrize("time_points", [0, 3])
+def test_power_without_confounding(time_points):
+    adata = trajectory(1000, 2000, n_changing=1000, fold=1.6, time_points=time_points)
     adjusted, plain = (
         (ptde.association_test(adata, "time", depth=depth).qvalue[adata.var.changes] < 0.05).mean()
         for depth in ("auto", None)
@@ -65,8 +66,11 @@ def test_power_without_confounding():
     assert 0.3 < plain < 0.9 and adjusted > plain - 0.04
 
 
-def test_pvalues_match_permutation_within_strata():
-    adata = trajectory(150, 12, drift=3, batches=2, n_changing=4, fold=2, seed=3)
+@pytest.mark.parametrize("options", [{"drift": 3, "batches": 2}, {"time_points": 3}])
+def test_pvalues_match_permutation_within_strata(options):
+    adata = trajectory(150, 12, n_changing=4, fold=2, seed=3, **options)
+    if "batch" not in adata.obs:
+        adata.obs["batch"] = pd.Categorical(np.arange(150) % 2)
     depth = np.asarray(adata.X.sum(axis=1), dtype=float).ravel()
     result = ptde.association_test(adata, "time", depth=depth, covariates="batch").dropna(
         subset="pvalue"
@@ -77,6 +81,8 @@ def test_pvalues_match_permutation_within_strata():
         hash_names(adata.obs_names, Workers()),
     )
     design = adjustment.design(depth[adjustment.cells], of_counts=True)
+    assert design.law.is_tied == ("time_points" in options)
+    times = design.ties.groups["start"] if design.law.is_tied else np.arange(150)
     rng, n_draws = np.random.default_rng(0), 10_000
     shuffles = np.tile(np.arange(150)[:, None], n_draws + 1)  # the first is the data itself
     for stratum in np.unique(design.strata):
@@ -85,9 +91,7 @@ def test_pvalues_match_permutation_within_strata():
     assert len(result) >= 10
     for gene, row in result.iterrows():
         values = adata[design.cells, gene].X.toarray().ravel()
-        observed, *null = ptde.association_test(
-            values[shuffles], np.arange(150), depth=None
-        ).tau_star
+        observed, *null = ptde.association_test(values[shuffles], times, depth=None).tau_star
         expected = np.mean(null >= np.float64(observed))
         assert row.pvalue == pytest.approx(expected, rel=0.15, abs=0.005), gene
         assert row.tau_star == pytest.approx(observed - np.mean(null), abs=0.15 * np.std(null)), (

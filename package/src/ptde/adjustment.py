@@ -9,7 +9,7 @@ import pandas as pd
 from ptde.core.depth import Timeline
 from ptde.core.design import Design, plain_design, stratified_design
 from ptde.core.jit import Floats, Longs
-from ptde.core.strata import Ranked, stratify, uniforms
+from ptde.core.strata import Ranked, Stratification, stratify, uniforms
 from ptde.covariates import Covariate
 from ptde.errors import InputError, some_of
 from ptde.lineages import FEWEST_CELLS, Lineage
@@ -42,7 +42,7 @@ class Adjustment:
                 self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
 
     def timeline(self) -> Timeline:
-        return Timeline(self.time.ranks, self._stratify(self.continuous)[1], self.groups)
+        return Timeline(self.time.ranks, self._stratify(self.continuous).ranks, self.groups)
 
     def design(self, depth: Floats | None, of_counts: bool) -> Design:
         """Counts are in proportion to depth, so their trends can use its values, not only order."""
@@ -51,12 +51,12 @@ class Adjustment:
             continuous = [self._ranked("depth", depth), *continuous]  # cut along depth first
         if not of_counts or depth is None or not depth.min() >= 0 < depth.max():
             depth = None
-        strata, ranks = self._stratify(continuous)
-        if not strata.any():
+        found = self._stratify(continuous)
+        if not found.strata.any():
             return plain_design(self.cells, self.times)
-        return stratified_design(self.cells, self.times, self.time.ranks, strata, ranks, depth)
+        return stratified_design(self.cells, self.times, self.time.ranks, *found, depth)
 
-    def _stratify(self, continuous: Sequence[Ranked]) -> tuple[Longs, Floats]:
+    def _stratify(self, continuous: Sequence[Ranked]) -> Stratification:
         return stratify(self.time, self.groups, continuous, self.jitter)
 
     def _ranked(self, name: str, values: Floats) -> Ranked:

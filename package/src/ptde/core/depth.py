@@ -38,7 +38,7 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     groups = stages
     if timeline is not None:
         stages = np.minimum(timeline.adjusted_ranks * _STAGES, _STAGES - 1).astype(np.int64)
-        groups = np.minimum(timeline.groups, _LARGEST_TABLE // (_STAGES * sums.n_genes))
+        groups = np.minimum(timeline.groups, max(_LARGEST_TABLE // (_STAGES * sums.n_genes) - 1, 0))
     table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
     table = table.reshape(-1, _STAGES, len(squares))
     by_stage = table.sum(axis=0)

@@ -43,13 +43,14 @@ def stratified_design(
     ranks: Floats,
     strata: Longs,
     conditional_ranks: Floats,
+    tie_sizes: Longs,
     depth: Floats | None,
 ) -> Design:
     """Cells in order of their conditional rank. `ranks` are the mid-ranks of `times`."""
     order = conditional_ranks.argsort()
     grid = trend_grid(times, ranks, strata, depth)
     grid = grid._replace(bin_of_position=grid.bin_of_position[order])
-    return _design(cells[order], np.ones(len(cells), np.intp), strata[order], grid)
+    return _design(cells[order], tie_sizes, strata[order], grid)
 
 
 def _design(cells: np.ndarray, tie_sizes: np.ndarray, strata: Longs, grid: TrendGrid) -> Design:

@@ -165,6 +165,8 @@ def _measure(
         covariance, null_mean = band_covariance(gene.band_sizes), 0.0
     else:
         covariance, null_mean, varies = within_strata(gene, table, design.grid.stratum_sizes)
+        if design.law.is_tied:  # the mean follows the sum of time's eigenvalues, else a half
+            null_mean *= 2.0 * design.law.eigenvalues.sum()
         if not varies:
             result[STATUS] = _EXPLAINED
             return

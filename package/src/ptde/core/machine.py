@@ -59,7 +59,7 @@ def borrowed(_: Any, value: Any) -> Any:
             array = context.make_array(kind)(context, builder, part)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
-        for i, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        for i, member in enumerate(getattr(kind, "types", ())):  # of a tuple
             stripped = strip(context, builder, member, builder.extract_value(part, i))
             part = builder.insert_value(part, stripped, i)
         return part

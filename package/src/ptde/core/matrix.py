@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -57,4 +57,7 @@ class Matrix:
         """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
         parts = self.parts(workers.count)
         totals = workers.run(label, parts, new_totals, lambda load, mine: add(load(), mine))
-        return tuple(reduce(combine, arrays) for arrays in zip(*totals, strict=True))
+        for others in totals[1:]:
+            for total, other in zip(totals[0], others, strict=True):
+                combine(total, other, out=total)
+        return totals[0]

@@ -5,6 +5,7 @@ for any layout, order of cells or number of threads.
 """
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from ptde.core.machine import borrowed
 from ptde.core.matrix import Matrix
 from ptde.core.slab import Decoding, Slab, has_plain_rows, read
 from ptde.core.workers import Workers
+
+_TABLE_ENTRIES = 2**24  # of groups x genes, for all threads together
 
 
 def _rounded(weights: Floats, bits: int) -> Floats:
@@ -55,9 +58,10 @@ class Sums:
         n_cells, n_genes = self._matrix.shape
         all_groups, all_weights = np.full(n_cells, -1, np.int32), np.zeros(n_cells)
         all_groups[self._cells], all_weights[self._cells] = groups, weights
+        n_threads = min(self._workers.count, max(_TABLE_ENTRIES // int(n_groups * n_genes), 1))
         return self._matrix.sum_over_slabs(
             f"Measuring depth, pass {next(self._passes)}",
-            self._workers,
+            replace(self._workers, count=n_threads),
             lambda: (
                 np.zeros((n_groups, n_genes)),
                 np.zeros(n_genes * moments),
