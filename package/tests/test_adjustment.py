@@ -21,14 +21,15 @@ def null_rate(result, adata):
 @pytest.mark.parametrize("time_points", [0, 5])
 @pytest.mark.parametrize("batches", [0, 4])
 def test_flat_genes_stay_flat_under_drift(n_cells, time_points, batches):
-    adata = trajectory(
-        n_cells, 2000, drift=2, n_changing=400, batches=batches, time_points=time_points
-    )
-    result = ptde.association_test(adata, "time", covariates="batch" if batches else None)
-    found, flat = result.qvalue < 0.05, ~adata.var.changes
-    assert 0.03 <= null_rate(result, adata) <= 0.07
-    assert found.sum() > 100 and flat[found].mean() <= 0.08  # one replicate
-    assert abs(result.tau_star[flat].mean()) < 0.1 * result.tau_star[flat].std()
+    options, false_shares = {"drift": 2, "batches": batches, "time_points": time_points}, []
+    for seed in range(10 if n_cells < 1000 else 3):  # one replicate varies by about 0.014
+        adata = trajectory(n_cells, 2000, n_changing=400, seed=seed, **options)
+        result = ptde.association_test(adata, "time", covariates="batch" if batches else None)
+        found, flat = result.qvalue < 0.05, ~adata.var.changes
+        assert 0.03 <= null_rate(result, adata) <= 0.07 and found.sum() > 100
+        assert abs(result.tau_star[flat].mean()) < 0.1 * result.tau_star[flat].std()
+        false_shares.append(flat[found].mean())
+    assert np.mean(false_shares) <= 0.06
     assert null_rate(ptde.association_test(adata, "time", depth=None), adata) > 0.4
 
 
