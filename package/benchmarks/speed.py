@@ -93,6 +93,7 @@ def variations(adata: AnnData) -> Iterator[tuple[str, float | None, dict[str, An
     x, times = adata.X, adata.obs["time"].to_numpy()
     yield "5 time points", 2, {"times": np.floor(5 * times)}
     yield "100 time points", 2, {"times": np.floor(100 * times)}
+    yield "one tied pair", 2, {"times": np.maximum(times.argsort().argsort(), 1)}
     yield "a tenth of cells at one time", 2, {"times": np.minimum(times, 0.9)}
     yield "all cells tied in tens", 2, {"times": times.argsort().argsort() // 10}
     yield "all cells tied in pairs", 2, {"times": times.argsort().argsort() // 2}

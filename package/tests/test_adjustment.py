@@ -33,15 +33,16 @@ def test_flat_genes_stay_flat_under_drift(n_cells, time_points, batches):
     assert null_rate(ptde.association_test(adata, "time", depth=None), adata) > 0.4
 
 
-def test_one_sided_change_does_not_drag_the_flat_genes():
+@pytest.mark.parametrize("n_rising", [100, 210])
+def test_one_sided_change_does_not_drag_the_flat_genes(n_rising):
     rng = np.random.default_rng(0)
     time = rng.random(20_000)
     means = np.outer(rng.lognormal(0, 0.3, 20_000), rng.lognormal(0, 1, 500))
-    means[:, :100] *= 8 ** (time[:, None] - 0.5)
+    means[:, :n_rising] *= 8 ** (time[:, None] - 0.5)
     matrix = counts(rng, means)
-    assert (ptde.association_test(matrix, time).pvalue[100:] < 0.05).mean() < 0.08
+    assert (ptde.association_test(matrix, time).pvalue[n_rising:] < 0.05).mean() < 0.08
     assert (
-        ptde.association_test(matrix, time, depth=matrix.sum(axis=1)).pvalue[100:] < 0.05
+        ptde.association_test(matrix, time, depth=matrix.sum(axis=1)).pvalue[n_rising:] < 0.05
     ).mean() > 0.5
 
 
@@ -196,12 +197,33 @@ def test_several_continuous_covariates():
     assert rate(first) > 0.5
 
 
-def test_numbered_batches_are_batches():
-    adata = trajectory(600, batches=6)
+@pytest.mark.parametrize("n_batches", [6, 60])
+def test_numbered_batches_are_batches(n_batches):
+    adata = trajectory(600, batches=n_batches)
     numbered = ptde.association_test(
         adata, "time", covariates=adata.obs.batch.cat.codes.astype(int)
     )
     assert_same(numbered, ptde.association_test(adata, "time", covariates="batch"))
+
+
+def test_a_count_is_an_amount():
+    adata = trajectory(5000)
+    result = ptde.association_test(adata, "time", covariates=adata.X.getnnz(axis=1))
+    assert result.attrs["ptde"]["covariate_kinds"] == ["continuous"]
+
+
+def test_a_covariate_that_nearly_determines_time_gets_a_warning(caplog):
+    adata = trajectory(600, batches=3)
+    ptde.association_test(adata, "time", covariates="batch")
+    assert "little power" not in caplog.text
+    ptde.association_test(adata, "time", covariates=pd.qcut(adata.obs.time, 10).astype(str))
+    assert "little power" in caplog.text
+
+
+def test_a_label_for_every_cell_is_refused():
+    adata = trajectory(100)
+    with pytest.raises(ptde.InputError, match="no 3 cells share a value"):
+        ptde.association_test(adata, "time", covariates=adata.obs_names.to_series())
 
 
 def test_a_gene_that_only_marks_a_batch_has_a_status():

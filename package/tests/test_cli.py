@@ -123,6 +123,7 @@ def test_trends_plots_and_summary(adata, folder, capsys):
     found = (result.query("lineage == 'time'")["qvalue"] < 0.05).sum()
     assert f"time: {found} of 260 tested genes change" in err
     assert err.count("left out") == 1
+    assert "Adjusted for depth (counts of all genes)." in err
     assert "blank" not in err
     expected = ptde.trends(adata, "both")["expression"]
     np.testing.assert_allclose(read("t.tsv")["expression"], expected)

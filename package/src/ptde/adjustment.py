@@ -9,13 +9,14 @@ import pandas as pd
 from ptde.core.depth import Timeline
 from ptde.core.design import Design, plain_design, stratified_design
 from ptde.core.jit import Floats, Longs
-from ptde.core.strata import Ranked, Stratification, stratify, uniforms
+from ptde.core.strata import Ranked, Stratification, group_means, stratify, uniforms
 from ptde.covariates import Covariate
 from ptde.errors import InputError, some_of
 from ptde.lineages import FEWEST_CELLS, Lineage
 
 _SMALLEST_GROUP = 3
 _LEAST_FREEDOM = 0.01  # the share of pseudotime's variance that a covariate must leave
+_LITTLE_FREEDOM = 0.1
 _log = logging.getLogger("ptde")
 
 
@@ -54,7 +55,18 @@ class Adjustment:
         found = self._stratify(continuous)
         if not found.strata.any():
             return plain_design(self.cells, self.times)
+        self._warn_of_little_freedom(found.strata)
         return stratified_design(self.cells, self.times, self.time.ranks, *found, depth)
+
+    def _warn_of_little_freedom(self, strata: Longs) -> None:
+        ranks = self.time.ranks
+        left = np.sum((ranks - group_means(ranks, strata)) ** 2) / (ranks.var() * len(ranks))
+        if left < _LITTLE_FREEDOM:
+            _log.warning(
+                f"Lineage {self.lineage!r}: cells that are alike in what is adjusted for hold only "
+                f"{left:.1%} of the variation in pseudotime. The test has little power, so finding "
+                "no genes would not show that none change."
+            )
 
     def _stratify(self, continuous: Sequence[Ranked]) -> Stratification:
         return stratify(self.time, self.groups, continuous, self.jitter)
@@ -75,7 +87,14 @@ class Adjustment:
                 for covariate in categorical
                 if _in_informative_group(_groups(cells, [covariate]), times).sum() < FEWEST_CELLS
             ]
-            raise self._nothing_left([covariate.name for covariate in alone or categorical])
+            culprits = alone or categorical
+            names = [covariate.name for covariate in culprits]
+            if np.bincount(_groups(cells, culprits)).max() < _SMALLEST_GROUP:
+                raise InputError(
+                    f"In lineage {self.lineage!r}, no {_SMALLEST_GROUP} cells share a value of "
+                    f"{some_of(names)}, so none can be compared. Adjust for coarser groups."
+                )
+            raise self._nothing_left(names)
         if not keep.all():
             _log.warning(
                 f"Lineage {self.lineage!r}: left out {(~keep).sum():,} cells whose group of "
@@ -85,8 +104,9 @@ class Adjustment:
         return keep
 
     def _nothing_left(self, names: Sequence[str]) -> InputError:
+        subject = some_of(names) if len(names) == 1 else f"the combination of {some_of(names)}"
         return InputError(
-            f"In lineage {self.lineage!r}, {some_of(names)} determines pseudotime: cells that "
+            f"In lineage {self.lineage!r}, {subject} determines pseudotime: cells that "
             "share its value hardly differ in time, so nothing is left to test. "
             "Do not adjust for it."
         )

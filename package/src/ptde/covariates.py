@@ -10,6 +10,8 @@ import pandas as pd
 from ptde.errors import InputError, some_of
 from ptde.inputs import Dataset, as_numbers, cell_values, named_columns
 
+_RECURRING = 5  # cells
+
 
 @dataclass(frozen=True)
 class Covariate:
@@ -25,7 +27,7 @@ def find_covariates(dataset: Dataset, covariates: Any, cells: np.ndarray) -> lis
         [] if covariates is None else named_columns(dataset, covariates, "covariate")[0]
     ):
         values = cell_values(dataset, column, "covariate").infer_objects()
-        # A number with so few values is conditioned on exactly. That covers numbered batches.
+        # Numbers that may be batches are conditioned on exactly, which is safe for amounts too.
         if values.dtype.kind in "iuf" and not _is_labels(values.iloc[cells]):
             found.append(continuous(dataset, values, name, cells))
         else:
@@ -36,7 +38,13 @@ def find_covariates(dataset: Dataset, covariates: Any, cells: np.ndarray) -> lis
 
 
 def _is_labels(values: pd.Series) -> bool:
-    return values.nunique() <= math.sqrt(len(values)) and not np.isinf(values).any()
+    """Few values, or whole numbers that nearly all recur. A count of genes has rare extremes."""
+    if np.isinf(values).any():
+        return False
+    repeats = values.value_counts()
+    if len(repeats) <= math.sqrt(len(values)):
+        return True
+    return bool((repeats.index % 1 == 0).all() and (repeats >= _RECURRING).mean() >= 0.9)
 
 
 def continuous(dataset: Dataset, values: pd.Series, name: str, cells: np.ndarray) -> Covariate:

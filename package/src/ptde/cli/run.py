@@ -8,7 +8,7 @@ from typing import Any
 from ptde.analysis import analyse
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
-from ptde.cli.summary import summarise
+from ptde.cli.summary import describe_adjustment, summarise
 from ptde.core.workers import Workers, thread_count
 from ptde.errors import InputError
 from ptde.files.matrices import files_of
@@ -49,7 +49,7 @@ def run_test(args: Namespace) -> None:
             write_table(trend_table(analysis), args.trends)
         if args.plots:
             write_plots(adata, pseudotime, options, result, trend_table(analysis), plots)
-    logger.info("%s", summarise(result))
+    logger.info("%s\n%s", describe_adjustment(analysis), summarise(result))
     logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
 
 

@@ -4,9 +4,16 @@ from itertools import islice
 
 import pandas as pd
 
+from ptde.analysis import Analysis
 from ptde.pl.results import FDR, strongest
 
 _MOST_LINEAGES = 8
+
+
+def describe_adjustment(analysis: Analysis) -> str:
+    parts = [] if analysis.depth == "none" else [f"depth ({analysis.depth})"]
+    parts += [f"{name} ({kind})" for name, kind in analysis.covariates.items()]
+    return f"Adjusted for {', '.join(parts) or 'nothing'}."
 
 
 def summarise(result: pd.DataFrame) -> str:

@@ -5,6 +5,7 @@ into it, and genes that change along pseudotime drag it along. Among many cells 
 makes flat genes look as if they change, so each has a step here. docs/method.md explains them.
 """
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,13 @@ from ptde.core.sums import Sums
 
 _STAGES = 8  # of pseudotime, over which a gene is judged stable
 _CHANGING = 18.5  # the chi-square that 1% of flat genes exceed over that many stages
-_STABLE_SHARES = (0.45, 0.65)  # of the score; trust in the stable genes grows between these
+_STABLE_SHARES = (0.4, 0.5)  # of the score; trust in the stable genes grows between these
 _LEAST_DISPERSION = 0.01
 _LARGEST_TABLE = 2**23  # groups x stages x genes; the groups that do not fit are pooled
 _LARGEST_PART = 10.0  # counts that one gene can add to the reference total
 # Each program costs two passes. Under these limits the search would not move a p-value.
 _LOW_STAKES, _SMALL_LEAK, _MOST_PROGRAMS = 400.0, 4.0, 3
+_log = logging.getLogger("ptde")
 
 
 class Timeline(NamedTuple):
@@ -47,6 +49,11 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
     if timeline is None or not gene_sums.any():
         return sums.by_cell(weights, weights)[0]
     is_stable, trust = _find_stable(table, weights)
+    if trust < 1:
+        _log.info(
+            "Most counts lie in genes that change, so none can serve as flat. A gene is found if "
+            "its share of a cell's counts changes, also where others' rise or fall is the cause."
+        )
     stable = weights * is_stable
     # Without stable genes, flat means a steady share of the total, which no gene may dominate.
     stage_means = by_stage / np.maximum(np.bincount(stages, minlength=_STAGES), 1)[:, None]

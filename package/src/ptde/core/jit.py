@@ -42,7 +42,7 @@ def kernel(function: Function) -> Function:
     try:
         compiled.enable_caching()
     except RuntimeError:
-        pass  # no folder is writable, so each process compiles for itself
+        _Announcer.can_keep = False  # no folder is writable
     finally:
         config.CACHE_DIR = others
     return cast(Function, compiled)
@@ -70,13 +70,17 @@ wide: Any = np.int64  # numba keeps narrower integers, and compiles a function f
 
 
 class _Announcer(event.Listener):
-    has_spoken = False
+    has_spoken, can_keep = False, True
 
     def on_start(self, event: Any) -> None:
         if not self.has_spoken and event.data["dispatcher"].py_func.__module__.startswith("ptde"):
             self.has_spoken = True
             logging.getLogger("ptde").warning(
-                "Compiling ptde for this machine. This happens once and takes about 20 seconds."
+                "Compiling ptde for this machine. This takes about 20 seconds the first time, and "
+                "a few more for each new kind of matrix."
+                if self.can_keep
+                else "Compiling ptde, which takes about 20 seconds. The result cannot be kept: set "
+                "NUMBA_CACHE_DIR to a folder that you can write to."
             )
 
     def on_end(self, event: Any) -> None:
