@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde.core.jit import Floats, Ints, Longs, at, inner, routine, wide
+from ptde.core.level_tree import STRETCH
 
 _GROUP = np.dtype([("start", "i4"), ("end", "i4"), ("later_pairs", "f8")], align=True)
 _SMALL_GROUP = 32  # up to here, a vector pass for each cell of a group beats counting
@@ -61,15 +62,17 @@ def find_runs(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> tuple
     size = len(positions)
     keys, work = np.empty(size, np.int64), np.empty((7, size + 2), np.int32)
     starts, ends, earlier, run_positions, run_levels = work[0], work[1], work[2], work[3], work[4]
-    straddles, later_pairs, in_large, n_large = 0.0, 0.0, starts, 0
-    for i in range(size):
-        group = ties.groups[at(positions[i])]
-        keys[i], ends[i] = wide(group.start) << 32 | levels[i], group.end
-        in_large[at(n_large)] = i
-        n_large += group.end - group.start > _SMALL_GROUP
-        later_pairs += group.later_pairs
-        straddles += later_pairs
-    straddles = 2.0 * straddles - (size + 1.0) * later_pairs
+    straddles, in_large, n_large = 0.0, starts, 0
+    for first in range(0, size, STRETCH):  # short sums round less
+        last, later_pairs, running = min(first + STRETCH, size), 0.0, 0.0
+        for i in range(first, last):
+            group = ties.groups[at(positions[at(i)])]
+            keys[at(i)], ends[at(i)] = wide(group.start) << 32 | levels[at(i)], group.end
+            in_large[at(n_large)] = i
+            n_large += group.end - group.start > _SMALL_GROUP
+            later_pairs += group.later_pairs
+            running += later_pairs
+        straddles += 2.0 * running + (size - 1.0 - 2.0 * last) * later_pairs
     _sort_by_exchange(keys, ties.largest_small)
     _sort_by_counting(keys, in_large[:n_large], levels, lower, earlier, run_positions)
     # The non-zeros go to their group's end. Each overwrites the last if it is in the same run,
