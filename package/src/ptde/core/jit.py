@@ -76,10 +76,10 @@ class _Announcer(event.Listener):
         if not self.has_spoken and event.data["dispatcher"].py_func.__module__.startswith("ptde"):
             self.has_spoken = True
             logging.getLogger("ptde").warning(
-                "Compiling ptde for this machine. This takes about 20 seconds the first time, and "
+                "Compiling ptde for this machine. This takes about 25 seconds the first time, and "
                 "a few more for each new kind of matrix."
                 if self.can_keep
-                else "Compiling ptde, which takes about 20 seconds. The result cannot be kept: set "
+                else "Compiling ptde, which takes about 25 seconds. The result cannot be kept: set "
                 "NUMBA_CACHE_DIR to a folder that you can write to."
             )
 
