@@ -43,12 +43,12 @@ def depth_from_counts(sums: Sums, timeline: Timeline | None) -> Floats:
         groups = np.minimum(timeline.groups, max(_LARGEST_TABLE // (_STAGES * sums.n_genes) - 1, 0))
     table, squares, totals = sums.moments(groups * _STAGES + stages, (groups.max() + 1) * _STAGES)
     table = table.reshape(-1, _STAGES, len(squares))
-    by_stage = table.sum(axis=0)
+    by_stage, by_group = table.sum(axis=0), table.sum(axis=1)
     gene_sums = by_stage.sum(axis=0)
-    weights = _precision_weights(table.sum(axis=1), squares, totals, groups)
+    weights = _precision_weights(by_group, squares, totals, groups)
     if timeline is None or not gene_sums.any():
         return sums.by_cell(weights, weights)[0]
-    is_stable, trust = _find_stable(table, weights)
+    is_stable, trust = _find_stable(table, by_group, by_stage, weights)
     if trust < 1:
         _log.info(
             "Most counts lie in genes that change, so none can serve as flat. A gene is found if "
@@ -75,15 +75,16 @@ def _precision_weights(by_group: Floats, squares: Floats, totals: Floats, groups
     return 1.0 / (1.0 + np.maximum(overdispersion, _LEAST_DISPERSION * sums / len(totals)))
 
 
-def _find_stable(table: Floats, weights: Floats) -> tuple[np.ndarray, float]:
+def _find_stable(
+    table: Floats, by_group: Floats, by_stage: Floats, weights: Floats
+) -> tuple[np.ndarray, float]:
     """The genes that share one profile over the stages, and how far to trust them as flat.
 
     `table` is groups x stages x genes. Depth drifts further in some groups than in others, so a
     flat gene's profile is the groups' profiles, mixed as the gene's counts are.
     Where most genes change, the half nearest to one profile is an arbitrary choice among them.
     """
-    by_group, squares = table.sum(axis=1), table.sum(axis=0) ** 2
-    gene_sums = by_group.sum(axis=0)
+    squares, gene_sums = by_stage**2, by_group.sum(axis=0)
     stable = expressed = gene_sums > 0
     for _ in range(30):
         profiles = np.maximum(np.einsum("bsg,g->bs", table, weights * stable), 1e-9)
