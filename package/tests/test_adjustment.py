@@ -58,9 +58,9 @@ def test_a_gene_program_does_not_leak_into_depth():
     ).mean() > 0.2
 
 
-@pytest.mark.parametrize("time_points", [0, 3])
-def test_power_without_confounding(time_points):
-    adata = trajectory(1000, 2000, n_changing=1000, fold=1.6, time_points=time_points)
+@pytest.mark.parametrize(("fold", "time_points"), [(1.8, 0), (1.6, 0), (1.6, 3)])
+def test_power_without_confounding(fold, time_points):
+    adata = trajectory(1000, 2000, n_changing=1000, fold=fold, time_points=time_points)
     adjusted, plain = (
         (ptde.association_test(adata, "time", depth=depth).qvalue[adata.var.changes] < 0.05).mean()
         for depth in ("auto", None)
