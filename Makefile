@@ -34,9 +34,10 @@ test: setup ## Test the package and the workflow
 test-cluster: setup ## Run the smoke config through a throwaway SLURM on this machine, as root
 	$(RUN) bash workflow/tests/cluster/run.sh
 
-lint: setup ## Run ruff, mypy and Snakemake's linter
+lint: setup ## Run ruff, import-linter, mypy and Snakemake's linter
 	$(BIN)/ruff check --config $(CHECKS) .
 	$(BIN)/ruff format --check --config $(CHECKS) .
+	$(BIN)/lint-imports --config $(CHECKS) --no-cache
 	$(BIN)/mypy --config-file $(CHECKS) package/src
 	MYPYPATH=scripts $(BIN)/mypy --config-file $(CHECKS) --explicit-package-bases scripts
 	$(BIN)/snakemake --lint

@@ -22,7 +22,7 @@ from scipy import sparse, stats
 
 import ptde
 from benchmark.scenarios import simulate
-from ptde import depth_source
+from ptde.tools import depth_source
 
 Table = Iterator[list[object]]
 REPLICATES = {400: 20, 1_000: 12, 2_000: 12, 10_000: 10, 100_000: 5}

@@ -17,7 +17,7 @@ from unittest import mock
 
 from anndata import AnnData
 
-from ptde.core.workers import Workers
+from ptde._compiled.workers import Workers
 
 Call = Callable[[], object]
 NOT_INSTALLED = 3  # the R script's exit status

@@ -6,11 +6,11 @@ from scipy import sparse
 from truth import assert_same, counts, log_normalised, trajectory
 
 import ptde
-from ptde.adjustment import Adjustment
-from ptde.core.strata import hash_names
-from ptde.core.workers import Workers
-from ptde.covariates import Covariate
-from ptde.lineages import Lineage
+from ptde._compiled.workers import Workers
+from ptde.design.adjustment import Adjustment
+from ptde.design.strata import hash_names
+from ptde.inputs.covariates import Covariate
+from ptde.inputs.lineages import Lineage
 
 
 def null_rate(result, adata):
@@ -82,9 +82,9 @@ def test_pvalues_match_permutation_within_strata(options):
         [Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True)],
         hash_names(adata.obs_names, Workers()),
     )
-    design = adjustment.design(depth[adjustment.cells], of_counts=True)
-    assert design.law.is_tied == ("time_points" in options)
-    times = design.ties.groups["start"] if design.law.is_tied else np.arange(150)
+    design = adjustment.order(depth[adjustment.cells], of_counts=True)
+    assert (design.tie_sizes.max() > 1) == ("time_points" in options)
+    times = np.repeat(np.arange(len(design.tie_sizes)), design.tie_sizes)
     rng, n_draws = np.random.default_rng(0), 10_000
     shuffles = np.tile(np.arange(150)[:, None], n_draws + 1)  # the first is the data itself
     for stratum in np.unique(design.strata):

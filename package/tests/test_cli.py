@@ -15,8 +15,8 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
-from ptde.core import sources
-from ptde.files import stores
+from ptde.io import stores
+from ptde.matrix import sources
 
 ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
 

@@ -6,8 +6,8 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import ptde
-from ptde.embedding import embed
 from ptde.simulation import CountModel, draw, spline_basis
+from ptde.tools.embedding import embed
 
 N_CELLS, N_GENES, N_LINKED = 300, 250, 60
 

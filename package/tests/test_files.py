@@ -12,10 +12,10 @@ from scipy import sparse
 from scipy.io import mmwrite
 
 from ptde import InputError
-from ptde.files import stores, text_matrix
-from ptde.files.cell_table import CellTable
-from ptde.files.matrices import open_matrix
-from ptde.files.outputs import check_outputs, replacing, write_table
+from ptde.io import stores, text_matrix
+from ptde.io.cell_table import CellTable
+from ptde.io.matrices import open_matrix
+from ptde.io.outputs import check_outputs, replacing, write_table
 
 CELLS = ["AAC-1", "007", "NA", "1e5"]
 GENES = ["NA", "1e5", "SEPT2", "=A1", "007"]

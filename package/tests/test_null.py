@@ -6,10 +6,10 @@ from scipy import integrate, sparse, stats
 from truth import counts
 
 import ptde
-from ptde.core.jit import kernel
-from ptde.core.null import gene_margin, log_pvalue, time_law
-from ptde.core.spectrum import band_covariance
-from ptde.core.tail import log_tail
+from ptde._compiled.jit import kernel
+from ptde.stats.taustar.null import gene_margin, log_pvalue, time_law
+from ptde.stats.taustar.spectrum import band_covariance
+from ptde.stats.taustar.tail import log_tail
 
 
 @kernel

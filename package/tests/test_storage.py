@@ -14,8 +14,9 @@ from scipy import sparse
 from truth import assert_same, log_normalised, trajectory
 
 import ptde
-from ptde import limits
-from ptde.core import engine, matrix, scratch, sources, spill
+from ptde import engine
+from ptde.inputs import limits
+from ptde.matrix import layout, scratch, sources, spill
 
 
 @pytest.fixture(scope="module", params=["counts", "log-normalised"])
@@ -111,7 +112,7 @@ def test_views_and_tables(adata):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(matrix, "SLAB_ENTRIES", 9000)
+    monkeypatch.setattr(layout, "SLAB_ENTRIES", 9000)
     monkeypatch.setattr(engine, "SLAB_ENTRIES", 9000)
     monkeypatch.setattr(engine, "_BUFFER_BYTES", 300_000)
     monkeypatch.setattr(spill, "_TILE_LINES", 100)

@@ -14,7 +14,7 @@ from scipy import sparse
 from benchmark import cases
 from benchmark.storage import replacing
 from ptde.errors import InputError, unknown_name
-from ptde.inputs import as_dataset, cell_times, cell_values
+from ptde.inputs.dataset import as_dataset, cell_times, cell_values
 
 _TIMEOUT_SECONDS = 120
 

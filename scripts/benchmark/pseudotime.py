@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse
 
-from ptde.embedding import embed
+from ptde.tools.embedding import embed
 
 SUBSAMPLE_SHARE = 0.8
 _CURVE_POINTS = 100

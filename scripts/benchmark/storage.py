@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ptde.files.outputs import replacing, write_table
+from ptde.io.outputs import replacing, write_table
 
 __all__ = ["read_json", "read_table", "replacing", "write_json", "write_table"]
 

@@ -129,7 +129,7 @@ def pseudotime_step(wildcards):
 
 
 def inference_code(wildcards):
-    smoother = ["ptde/smoothing.py"] if "smooth" in PLAN.source(case_of(wildcards)) else []
+    smoother = ["ptde/tools/smoothing.py"] if "smooth" in PLAN.source(case_of(wildcards)) else []
     return code("inference.py", "pseudotime.py", "slingshot.py", "runner/slingshot*.py", *smoother)
 
 
@@ -144,7 +144,7 @@ def run_inputs(wildcards):
     if n := PLAN.task(run)["subsamples"]:
         files.append(folder / f"subsamples-{n}.npz")
     if "ptde" in adapter.requires:  # installed editable, so its version does not follow its code
-        files += code("ptde/*.py", "ptde/core/*.py", "ptde/simulation/*.py")
+        files += code("ptde/**/*.py")
     return files
 
 

@@ -32,7 +32,7 @@ rule examples:
     input:
         visible_files(PLAN.data_folder(PLAN.focus)),
         PLAN.data_folder(PLAN.focus) / "truth.tsv",
-        code("illustrations.py", "ptde/*.py", "ptde/core/*.py"),
+        code("illustrations.py", "ptde/**/*.py"),
     output:
         TABLES / "examples.tsv",
         TABLES / "example_cells.tsv.gz",

@@ -11,10 +11,10 @@ import pandas as pd
 from anndata import AnnData
 
 from ptde.errors import InputError, some_of, unknown_name
-from ptde.files.cell_table import CellTable
-from ptde.files.delimited import open_text
-from ptde.files.failures import reading
-from ptde.files.matrices import kind_of, open_matrix
+from ptde.io.cell_table import CellTable
+from ptde.io.delimited import open_text
+from ptde.io.failures import reading
+from ptde.io.matrices import kind_of, open_file
 
 logger = logging.getLogger("ptde")
 _STORAGE_LIBRARIES = ("h5py.", "zarr.")
@@ -46,7 +46,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
     if table and own_keys and kind_of(args.data) in ("text", "10x"):
         raise unknown_name(f"column in {table.path} named", own_keys[0], table.columns)
 
-    with open_matrix(
+    with open_file(
         args.data,
         own_keys,
         table,

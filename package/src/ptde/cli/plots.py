@@ -12,12 +12,12 @@ import pandas as pd
 from anndata import AnnData
 
 from ptde import pl
-from ptde.association import depth_score
 from ptde.errors import InputError
-from ptde.files.outputs import replacing
-from ptde.inputs import as_dataset
-from ptde.lineages import find_lineages
+from ptde.inputs.dataset import as_dataset
+from ptde.inputs.lineages import find_lineages
+from ptde.io.outputs import replacing
 from ptde.pl.notices import without_notices
+from ptde.tools.association import depth_score
 
 logger = logging.getLogger("ptde")
 Paths = dict[tuple[str, str], Path]  # by kind of plot and lineage

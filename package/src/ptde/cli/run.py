@@ -5,16 +5,16 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ptde.analysis import analyse
+from ptde._compiled.workers import Workers, thread_count
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import describe_adjustment, summarise
-from ptde.core.workers import Workers, thread_count
 from ptde.errors import InputError
-from ptde.files.matrices import files_of
-from ptde.files.outputs import check_outputs, check_table_name, write_table
-from ptde.inputs import as_dataset
-from ptde.tables import result_table, trend_table
+from ptde.inputs.dataset import as_dataset
+from ptde.io.matrices import files_of
+from ptde.io.outputs import check_outputs, check_table_name, write_table
+from ptde.tools.analysis import analyse
+from ptde.tools.tables import result_table, trend_table
 
 logger = logging.getLogger("ptde")
 

@@ -4,8 +4,8 @@ from itertools import islice
 
 import pandas as pd
 
-from ptde.analysis import Analysis
 from ptde.pl.results import FDR, strongest
+from ptde.tools.analysis import Analysis
 
 _MOST_LINEAGES = 8
 

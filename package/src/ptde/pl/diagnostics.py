@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from ptde.association import depth_score
 from ptde.errors import InputError
-from ptde.inputs import as_numbers, cell_values
+from ptde.inputs.dataset import as_numbers, cell_values
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, sample_cells
 from ptde.pl.notices import without_notices
 from ptde.pl.results import Result, as_table
 from ptde.pl.view import View, view_of
+from ptde.tools.association import depth_score
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

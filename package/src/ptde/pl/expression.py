@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ptde.errors import InputError
-from ptde.inputs import select_genes
+from ptde.inputs.dataset import select_genes
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, panels, sample_cells
 from ptde.pl.results import FDR, Result, as_table, caption, strongest
 from ptde.pl.view import View, options_of_test, view_of

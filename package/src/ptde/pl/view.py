@@ -10,13 +10,13 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from ptde.association import trends
 from ptde.errors import InputError, some_of, unknown_name
-from ptde.inputs import Dataset, as_dataset, cell_values, named_columns
-from ptde.lineages import find_lineages
+from ptde.inputs.dataset import Dataset, as_dataset, cell_values, named_columns
+from ptde.inputs.lineages import find_lineages
 from ptde.pl.drawing import PLAIN, few_time_points
 from ptde.pl.notices import without_notices
 from ptde.pl.results import rows_of_lineage
+from ptde.tools.association import trends
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import sparse
 
-from ptde.core.jit import kernel
+from ptde._compiled.jit import kernel
 from ptde.errors import InputError
 from ptde.simulation.model import CountModel
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import randomized_svd
 
-from ptde.counts import require_counts
 from ptde.errors import InputError
+from ptde.inputs.counts import require_counts
 from ptde.simulation.model import CountModel
 
 _BLOCK_VALUES = 1 << 19

@@ -1,0 +1,154 @@
+"""Build a lineage's design from its pseudotime, depth and covariates."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ptde._compiled.jit import Floats, Longs
+from ptde.design.order import CellOrder, in_time_order
+from ptde.design.strata import Ranked, Stratification, group_means, stratify, uniforms
+from ptde.errors import InputError, some_of
+from ptde.inputs.covariates import Covariate
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+
+_SMALLEST_GROUP = 3
+_LEAST_FREEDOM = 0.01  # the share of pseudotime's variance that a covariate must leave
+_LITTLE_FREEDOM = 0.1
+_log = logging.getLogger("ptde")
+
+
+class Timeline(NamedTuple):
+    """Where each cell lies. The cells come in a fixed, pseudo-random order."""
+
+    ranks: Floats  # in pseudotime, from 0 to 1
+    adjusted_ranks: Floats  # the same within strata of the other covariates
+    groups: Longs  # of the categorical covariates
+
+
+class Adjustment:
+    """A lineage's cells, grouped by the covariates. Making one checks that a test is possible."""
+
+    def __init__(
+        self, lineage: Lineage, covariates: Sequence[Covariate], hashes: np.ndarray
+    ) -> None:
+        self.lineage = lineage.name
+        # In the order of their names' hashes, no later step can depend on the order of rows.
+        order = hashes[lineage.cells].argsort()
+        cells, times = lineage.cells[order], lineage.times[order]
+        categorical = [covariate for covariate in covariates if covariate.is_categorical]
+        if categorical:
+            keep = self._informative_cells(cells, times, categorical)
+            cells, times = cells[keep], times[keep]
+        self.cells, self.times, self.hashes = cells, times, hashes[cells]
+        self.groups = _groups(cells, categorical)
+        self.time, self.jitter = Ranked(times, self.hashes, 1), uniforms(self.hashes, 2)
+        self.continuous: list[Ranked] = []
+        for covariate in covariates:
+            if not covariate.is_categorical:
+                self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
+
+    def timeline(self) -> Timeline:
+        return Timeline(self.time.ranks, self._stratify(self.continuous).ranks, self.groups)
+
+    def order(self, depth: Floats | None, of_counts: bool) -> CellOrder:
+        """Counts are in proportion to depth, so their trends can use its values, not only order."""
+        continuous = self.continuous
+        if depth is not None:
+            continuous = [self._ranked("depth", depth), *continuous]  # cut along depth first
+        if not of_counts or depth is None or not depth.min() >= 0 < depth.max():
+            depth = None
+        found = self._stratify(continuous)
+        if not found.strata.any():
+            return in_time_order(self.cells, self.times)
+        self._warn_of_little_freedom(found.strata)
+        order = found.ranks.argsort()
+        return CellOrder(
+            self.cells[order].astype(np.int32),
+            self.times[order],
+            self.time.ranks[order],
+            found.strata[order].astype(np.int32),
+            found.tie_sizes,
+            None if depth is None else depth[order],
+        )
+
+    def _warn_of_little_freedom(self, strata: Longs) -> None:
+        ranks = self.time.ranks
+        left = np.sum((ranks - group_means(ranks, strata)) ** 2) / (ranks.var() * len(ranks))
+        if left < _LITTLE_FREEDOM:
+            _log.warning(
+                f"Lineage {self.lineage!r}: cells that are alike in what is adjusted for hold only "
+                f"{left:.1%} of the variation in pseudotime. The test has little power, so finding "
+                "no genes would not show that none change."
+            )
+
+    def _stratify(self, continuous: Sequence[Ranked]) -> Stratification:
+        return stratify(self.time, self.groups, continuous, self.jitter)
+
+    def _ranked(self, name: str, values: Floats) -> Ranked:
+        covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
+        if not _varies_among_neighbours(self.time.ranks[covariate.order]):
+            raise self._nothing_left([name])
+        return covariate
+
+    def _informative_cells(
+        self, cells: np.ndarray, times: Floats, categorical: Sequence[Covariate]
+    ) -> np.ndarray:
+        keep = _in_informative_group(_groups(cells, categorical), times)
+        if keep.sum() < FEWEST_CELLS:
+            alone = [
+                covariate
+                for covariate in categorical
+                if _in_informative_group(_groups(cells, [covariate]), times).sum() < FEWEST_CELLS
+            ]
+            culprits = alone or categorical
+            names = [covariate.name for covariate in culprits]
+            if np.bincount(_groups(cells, culprits)).max() < _SMALLEST_GROUP:
+                raise InputError(
+                    f"In lineage {self.lineage!r}, no {_SMALLEST_GROUP} cells share a value of "
+                    f"{some_of(names)}, so none can be compared. Adjust for coarser groups."
+                )
+            raise self._nothing_left(names)
+        if not keep.all():
+            _log.warning(
+                f"Lineage {self.lineage!r}: left out {(~keep).sum():,} cells whose group of "
+                f"{some_of([covariate.name for covariate in categorical])} has one pseudotime or "
+                f"fewer than {_SMALLEST_GROUP} cells."
+            )
+        return keep
+
+    def _nothing_left(self, names: Sequence[str]) -> InputError:
+        subject = some_of(names) if len(names) == 1 else f"the combination of {some_of(names)}"
+        return InputError(
+            f"In lineage {self.lineage!r}, {subject} determines pseudotime: cells that "
+            "share its value hardly differ in time, so nothing is left to test. "
+            "Do not adjust for it."
+        )
+
+
+def _varies_among_neighbours(time_ranks: Floats) -> bool:
+    """Whether a covariate, in whose order these are, leaves time any freedom."""
+    steps = np.diff(time_ranks)
+    n_changes = np.count_nonzero(steps)
+    if 2 * n_changes < len(steps):  # tied times: is any of them visited twice?
+        return bool(n_changes >= len(np.unique(time_ranks)))
+    in_step = 1.02 / len(steps) ** 2  # what a covariate that sorts the cells by time gives
+    return bool(np.mean(steps**2) > max(2 * _LEAST_FREEDOM * time_ranks.var(), in_step))
+
+
+def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Longs:
+    """A number for each combination of values, in order of first appearance."""
+    groups = np.zeros(len(cells), np.int64)
+    for covariate in categorical:
+        groups = pd.factorize(groups * len(covariate.values) + covariate.values[cells])[0]
+    return groups
+
+
+def _in_informative_group(groups: Longs, times: Floats) -> np.ndarray:
+    sizes = np.bincount(groups)
+    some_time = np.empty(len(sizes))
+    some_time[groups] = times
+    varies = np.bincount(groups, times != some_time[groups]) > 0
+    return (varies & (sizes >= _SMALLEST_GROUP))[groups]

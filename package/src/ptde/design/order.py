@@ -1,0 +1,37 @@
+"""The order in which the statistics meet a lineage's cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, Ints, Longs
+
+
+class CellOrder(NamedTuple):
+    """A cell's *position* is its place in these arrays."""
+
+    cells: Ints  # the matrix's row
+    times: Floats  # on the user's scale
+    ranks: Floats  # the mid-ranks of `times`, from 0 to 1
+    strata: Ints  # cells are compared within these
+    tie_sizes: Longs  # of the runs of positions that t* takes for one time
+    exposure: Floats | None = None  # what a gene's mean is proportional to within a stratum
+
+
+def run_lengths(in_order: np.ndarray) -> np.ndarray:
+    """The sizes of the runs of equal values."""
+    starts = np.flatnonzero(in_order[1:] != in_order[:-1]) + 1
+    return np.diff(starts, prepend=0, append=len(in_order))
+
+
+def mid_ranks(sizes: np.ndarray) -> Floats:
+    """Of sorted values in runs of these sizes, on a scale from 0 to 1."""
+    return np.repeat((np.cumsum(sizes) - 0.5 * sizes) / sizes.sum(), sizes)
+
+
+def in_time_order(cells: np.ndarray, times: Floats) -> CellOrder:
+    """The paper's test: cells in order of pseudotime, in one stratum."""
+    order = times.argsort()
+    times = times[order]
+    sizes, strata = run_lengths(times), np.zeros(len(cells), np.int32)
+    return CellOrder(cells[order].astype(np.int32), times, mid_ranks(sizes), strata, sizes)

@@ -1,0 +1,138 @@
+"""Run statistics over a matrix, a block of genes at a time, in threads and in bounded memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Ints, Longs
+from ptde._compiled.workers import Workers
+from ptde.design.order import CellOrder
+from ptde.matrix.blocks import Block, find_cuts, gather_columns, gather_rows
+from ptde.matrix.layout import SLAB_ENTRIES, Matrix, split_evenly
+from ptde.matrix.slab import AS_COUNTS, Decoding, Slab
+from ptde.matrix.survey import Survey
+
+_BUFFER_BYTES = 120 * 10**6  # for all threads' blocks, beyond a fifth of the matrix
+_ENTRIES_PER_ROW = 160  # in a block; visiting a row costs as much as dozens of entries
+_SMALL_BLOCK, _LARGE_BLOCK = 2**19, 2**24
+_COUNT_BYTES, _VALUE_BYTES = 8, 28  # that an entry takes in a block and in the statistics
+
+# From a block to a named tuple of arrays, each with a row for each of the block's genes.
+Statistic = Callable[[Block], Any]
+
+
+class Request(NamedTuple):
+    """What to measure in one set of cells."""
+
+    order: CellOrder
+    statistics: Mapping[str, Statistic]
+
+
+class Measured(NamedTuple):
+    request: Request
+    outputs: dict[str, Any]  # each statistic's named tuple, with a row for each gene asked for
+
+
+class _Plan(NamedTuple):
+    genes: np.ndarray
+    is_wanted: np.ndarray
+    is_counts: bool
+    offsets: Longs  # of the wanted genes' non-zeros
+    ranges: list[tuple[int, int]]  # of the genes in each block
+    cuts: dict[int, Ints]  # for each gene at which a range starts or ends, its place in every row
+
+
+def measure(
+    matrix: Matrix,
+    found: Survey,
+    decoding: Decoding,
+    genes: np.ndarray,
+    requests: Sequence[Callable[[], Request]],
+    workers: Workers,
+) -> list[Measured]:
+    """Answer each request for the genes at the given, distinct positions.
+
+    A request takes one thread to build, so the others index the matrix meanwhile.
+    """
+    is_counts = found.is_counts or decoding.mode == AS_COUNTS
+    is_wanted = np.zeros(matrix.shape[1], bool)
+    is_wanted[genes] = True
+    offsets = np.append(0, np.cumsum(np.where(is_wanted, found.detected, 0)))
+    ranges = _plan_blocks(matrix, offsets, is_wanted, is_counts, workers.count)
+    edges = np.unique(ranges)
+    cuts = np.empty((len(edges), matrix.shape[0] if matrix.lines_are_cells else 0), np.int32)
+
+    def index(load: Callable[[], Slab]) -> None:
+        find_cuts(load(), edges, cuts)
+
+    parts = matrix.parts(workers.count) if matrix.lines_are_cells else []
+    built: list[Any] = workers.call("Indexing", [*requests, *(partial(index, p) for p in parts)])
+    cuts_at = dict(zip(edges.tolist(), cuts, strict=True))
+    plan = _Plan(genes, is_wanted, is_counts, offsets, ranges, cuts_at)
+    return [_answer(matrix, decoding, plan, request, workers) for request in built[: len(requests)]]
+
+
+def _answer(
+    matrix: Matrix, decoding: Decoding, plan: _Plan, request: Request, workers: Workers
+) -> Measured:
+    genes, is_wanted, is_counts, offsets, ranges, cuts = plan
+    cells = request.order.cells
+    if matrix.lines_are_cells:
+        all_cells = matrix.load(0, matrix.shape[0])
+    else:
+        position_of_cell = np.full(matrix.shape[0], -1, np.int32)
+        position_of_cell[cells] = np.arange(len(cells))
+    largest = max(offsets[last] - offsets[first] for first, last in ranges) + 1
+    by_range: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def new_buffers() -> tuple[np.ndarray, np.ndarray]:
+        """One thread's, kept from block to block because fresh pages are slow."""
+        return np.empty(largest, np.int64), np.empty(0 if is_counts else largest)
+
+    def work(gene_range: tuple[int, int], buffers: tuple[np.ndarray, np.ndarray]) -> None:
+        first, last = gene_range
+        starts = np.where(is_wanted[first:last], offsets[first:last] - offsets[first], -1)
+        block = Block(np.arange(first, last), starts, starts.copy(), *buffers)
+        if matrix.lines_are_cells:
+            gather_rows(all_cells, decoding, cells, first, cuts[first], cuts[last], block)
+        else:
+            gather_columns(matrix.load(first, last), decoding, position_of_cell, block)
+        block = block.only(is_wanted[first:last])
+        by_range[gene_range] = {name: run(block) for name, run in request.statistics.items()}
+
+    workers.run("Testing", ranges, new_buffers, work)
+    rows = np.cumsum(is_wanted)[genes] - 1
+    return Measured(
+        request,
+        {name: _join([by_range[r][name] for r in ranges], rows) for name in request.statistics},
+    )
+
+
+def _join(parts: list[Any], rows: np.ndarray) -> Any:
+    """One named tuple from those of all blocks."""
+    return type(parts[0])(*(np.concatenate(field)[rows] for field in zip(*parts, strict=True)))
+
+
+def _plan_blocks(
+    matrix: Matrix, offsets: Longs, wanted: np.ndarray, is_counts: bool, n_threads: int
+) -> list[tuple[int, int]]:
+    """Ranges of genes that start and end with a wanted one."""
+    bytes_per_entry = _COUNT_BYTES if is_counts else _VALUE_BYTES
+    affordable = (_BUFFER_BYTES + matrix.bytes_in_memory // 5) // (n_threads * bytes_per_entry)
+    if matrix.lines_are_cells:
+        # Small blocks stay in the cache; large ones spread the cost of visiting each row.
+        size = min(
+            max(_ENTRIES_PER_ROW * matrix.shape[0], _SMALL_BLOCK),
+            _LARGE_BLOCK * _COUNT_BYTES // bytes_per_entry,
+        )
+    elif matrix.bytes_in_memory:
+        size = _SMALL_BLOCK
+    else:
+        size, offsets = SLAB_ENTRIES, matrix.offsets  # a block's unwanted genes are read too
+    ranges = []
+    for first, last in split_evenly(offsets, min(size, affordable), n_threads):
+        if len(inside := np.flatnonzero(wanted[first:last])):
+            ranges.append((first + int(inside[0]), first + int(inside[-1]) + 1))
+    return ranges

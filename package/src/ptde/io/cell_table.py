@@ -1,0 +1,173 @@
+"""A text table of per-cell values, joined to the data by cell name."""
+
+import logging
+from collections.abc import Collection, Sequence
+from itertools import islice, pairwise
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from ptde.errors import InputError, some_of, unknown_name
+from ptde.io.delimited import DelimitedFile
+from ptde.io.numbers import is_missing, is_number, to_numbers
+
+logger = logging.getLogger("ptde")
+_SAMPLE_ROWS = 1000
+
+
+class CellTable:
+    """The columns of a table that are among `keys`, and those that may name its cells."""
+
+    def __init__(self, path: Path, keys: Collection[str], name_column: str | None = None) -> None:
+        self.path = path
+        self._file = DelimitedFile(path)
+        self.columns = columns = self._file.columns
+        sample = list(islice(self._file.rows(), _SAMPLE_ROWS))
+        for row in sample:
+            if not set(keys).isdisjoint(set(map(str.strip, row.fields)) - set(columns)):
+                raise InputError(
+                    f"{path} seems to have its column names on line {row.line}. "
+                    "Remove the lines above them."
+                )
+        sampled = list(zip(*(row.fields for row in sample), strict=True))
+        self._refuse_split_decimals(sampled)
+        self._value_columns = {key: self._position(key) for key in keys if key in columns}
+        if name_column is not None:
+            self._name_columns = [self._position(name_column)]
+        else:
+            others = [at for at, name in enumerate(columns) if name not in keys]
+            self._name_columns = [at for at in others if _may_be_names(sampled[at])] or others[:1]
+        if not self._name_columns:
+            raise InputError(f"{path} has no column of cell names, only {some_of(columns)}.")
+
+        self._lines: list[int] = []
+        self._text: dict[int, list[str]] = {
+            at: [] for at in (*self._name_columns, *self._value_columns.values())
+        }
+        for line, fields in self._file.rows():
+            self._lines.append(line)
+            for at, column in self._text.items():
+                column.append(fields[at].strip())
+
+    def count_listed(self, names: Sequence[str]) -> int:
+        """How many of `names` the table has as cells."""
+        return max(self._matches(names).values())
+
+    def join(
+        self, cells: pd.Index, *, labels: Collection[str] = (), skip_unlisted: bool = False
+    ) -> pd.DataFrame:
+        """The values for `cells`, in their order. Columns among `labels` stay text."""
+        rows = self._rows_of(cells, skip_unlisted)
+        listed = np.flatnonzero(rows >= 0)
+        frame = pd.DataFrame(
+            {key: self._values(key, rows[listed], key in labels) for key in self._value_columns},
+            index=listed,
+        )
+        return frame.reindex(np.arange(len(cells))).set_axis(cells)
+
+    def _position(self, key: str) -> int:
+        if key not in self.columns:
+            raise unknown_name(f"column in {self.path} named", key, self.columns)
+        if self.columns.count(key) > 1:
+            raise InputError(f"{self.path} has several columns named {key!r}.")
+        return self.columns.index(key)
+
+    def _refuse_split_decimals(self, sampled: list[tuple[str, ...]]) -> None:
+        """`A,0,25` under `cell,time` has the shape of R's header without row names."""
+        if not (self._file.short_header and self._file.separator == ","):
+            return
+        whole = [all(text.lstrip("-").isdigit() for text in column) for column in sampled[1:]]
+        points = any("." in text and is_number(text) for column in sampled for text in column)
+        if not points and (True, True) in pairwise(whole):
+            raise InputError(
+                f"{self.path} has one field more in its rows than in its header. If it has "
+                "decimal commas, put them in quotes or use another separator; if not, give "
+                "the first column a name."
+            )
+
+    def _matches(self, names: Sequence[str]) -> dict[int, int]:
+        known = set(names)
+        return {at: len(known.intersection(self._text[at])) for at in self._name_columns}
+
+    def _names(self, cells: pd.Index) -> pd.Index:
+        """The column that names most of `cells`."""
+        matches = self._matches(cells.tolist())
+        most = max(matches.values())
+        best = [at for at, count in matches.items() if count == most]
+        names = self._text[best[0]]
+        if most == 0:
+            raise InputError(
+                f"No column of {self.path} holds the data's cell names. The data has "
+                f"{some_of(cells, 3)}; the table has {some_of(names, 3)}."
+            )
+        if any(self._text[at] != names for at in best[1:]):
+            raise InputError(
+                f"Columns {some_of([self.columns[at] for at in best])} of {self.path} could "
+                "each be the cell names. Choose one with --cell-column."
+            )
+        return pd.Index(names, dtype=object)
+
+    def _rows_of(self, cells: pd.Index, skip_unlisted: bool) -> np.ndarray:
+        """Each cell's row in the table, or -1."""
+        if cells.has_duplicates:
+            raise InputError(
+                f"The data repeats the cell names {some_of(cells[cells.duplicated()].unique())}, "
+                f"so {self.path} cannot be joined to it."
+            )
+        names = self._names(cells)
+        cell_of_row = cells.get_indexer(names)
+        used = np.flatnonzero(cell_of_row >= 0)
+        repeated = names[used][pd.Index(cell_of_row[used]).duplicated()].unique()
+        if len(repeated):
+            raise InputError(f"{self.path} has more than one row for {some_of(repeated)}.")
+        rows = np.full(len(cells), -1)
+        rows[cell_of_row[used]] = used
+
+        unlisted, strangers = cells[rows < 0], names[cell_of_row < 0]
+        if len(unlisted):
+            message = (
+                f"{self.path} has no row for {len(unlisted):,} of the data's {len(cells):,} "
+                f"cells: {some_of(unlisted)}."
+            )
+            if not skip_unlisted:
+                if len(strangers):
+                    message += f" It has names that the data lacks: {some_of(strangers)}."
+                raise InputError(f"{message} To leave those cells out, add --skip-unlisted.")
+            logger.info("%s They are left out.", message)
+        if len(strangers):
+            logger.info("Ignored rows that name no cell of the data: %s.", some_of(strangers))
+        return rows
+
+    def _values(self, key: str, rows: np.ndarray, as_labels: bool) -> np.ndarray | pd.Categorical:
+        column = self._text[self._value_columns[key]]
+        texts = [normalize("NFC", column[row]) for row in rows.tolist()]
+        present = {text for text in set(texts) if not is_missing(text)}
+        # A column of numbers with a few stray words is a mistake, not a set of categories.
+        if as_labels or 2 * sum(map(is_number, present)) < len(present):
+            self._refuse_look_alikes(key, present)
+            return pd.Categorical([text if text in present else None for text in texts])
+        return to_numbers(
+            texts,
+            self._file.separator,
+            lambda at: f"{self.path}, line {self._lines[rows[at]]}, column {key!r}",
+            "Write NA for a missing value; for labels, see --batch and --time-order.",
+        )
+
+    def _refuse_look_alikes(self, key: str, labels: set[str]) -> None:
+        """A slip in typing a label would make a group of its own."""
+        seen: dict[str, str] = {}
+        for label in sorted(labels):
+            twin = seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+            if twin != label:
+                raise InputError(
+                    f"{self.path}, column {key!r}: {twin!r} and {label!r} look like one label. "
+                    "Spell them the same, or more differently."
+                )
+
+
+def _may_be_names(sample: Sequence[str]) -> bool:
+    """Names are mostly distinct, and are not fractions."""
+    fractions = sum(is_number(text) and ("." in text or "," in text) for text in sample)
+    return 2 * len(set(sample)) > len(sample) and 2 * fractions < len(sample)

@@ -1,0 +1,67 @@
+"""The parts of an .h5ad file or a Zarr store that one test needs."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from anndata.io import read_elem, sparse_dataset
+
+from ptde.errors import InputError, some_of, unknown_name
+from ptde.matrix.sources import LOADED_WHOLE
+
+
+def read_store(
+    path: Path, root: Any, keys: Collection[str], layer: str | None, use_raw: bool
+) -> AnnData:
+    """The chosen matrix as X, with obs and the obsm entries among `keys`.
+
+    `root` is an h5py or Zarr group, and must stay open while the matrix is in use.
+    """
+    if not _keys(root, "obs") or not _keys(root, "var"):
+        raise InputError(
+            f"{path} has no obs and var tables. If anndata 0.6 or older wrote it, open it with "
+            "anndata and save it again."
+        )
+    stored = _stored_matrix(path, root, layer, use_raw)
+    obs, obsm_keys = read_elem(root["obs"]), _keys(root, "obsm")
+    for key in keys:
+        if key not in obs and key not in obsm_keys:
+            raise unknown_name("per-cell value named", key, [*obs, *obsm_keys])
+    return AnnData(
+        _load(stored),
+        obs=obs,
+        var=read_elem(root["raw/var" if use_raw else "var"])[[]],
+        obsm={key: read_elem(root["obsm"][key]) for key in keys if key not in obs},
+    )
+
+
+def _keys(root: Any, group: str) -> list[str]:
+    return list(root[group]) if group in root and hasattr(root[group], "keys") else []
+
+
+def _stored_matrix(path: Path, root: Any, layer: str | None, use_raw: bool) -> Any:
+    if use_raw:
+        if "X" not in _keys(root, "raw"):
+            raise InputError(f"{path} has no .raw matrix. Leave out --use-raw.")
+        return root["raw/X"]
+    layers = _keys(root, "layers")
+    if layer is not None:
+        if layer not in layers:
+            raise unknown_name("layer", layer, layers)
+        return root["layers"][layer]
+    if "X" not in root or root["X"].attrs.get("encoding-type") == "null":
+        raise InputError(f"{path} has no X. Choose a --layer: {some_of(layers) or 'it has none'}.")
+    return root["X"]
+
+
+def _load(stored: Any) -> Any:
+    """Read a small matrix now, once for the test and the plots; leave a large one on disk."""
+    is_sparse = hasattr(stored, "keys")
+    arrays = [stored["data"], stored["indices"]] if is_sparse else [stored]
+    size = sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays)
+    if is_sparse:
+        matrix = sparse_dataset(stored)
+        return matrix if size > LOADED_WHOLE else matrix.to_memory()
+    return stored if size > LOADED_WHOLE else stored[...]

@@ -1,0 +1,109 @@
+"""An expression matrix in a CSV or TSV file, with cells in its rows or in its columns."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+from tqdm import tqdm
+
+from ptde.errors import InputError, some_of
+from ptde.io.cell_table import CellTable
+from ptde.io.delimited import DelimitedFile, Row
+from ptde.io.numbers import to_numbers
+
+logger = logging.getLogger("ptde")
+_BLOCK_VALUES = 500_000
+
+
+def read_text_matrix(
+    path: Path, table: CellTable, *, cells_in: str | None = None, progress: bool = False
+) -> AnnData:
+    """Read `path` into a sparse matrix. Its cells are the side whose names `table` lists."""
+    if path.samefile(table.path):
+        raise InputError(
+            f"{path} cannot be both the matrix and --cell-table, or its pseudotime would count "
+            "as a gene. Save them as two files."
+        )
+    file = DelimitedFile(path)
+    if len(file.columns) < 2:
+        raise InputError(
+            f"{path} starts with one column, not with a row of names. Remove any title above it."
+        )
+    if file.columns[0] and table.count_listed(file.columns[:1]):
+        raise InputError(
+            f"{path} starts with the cell name {file.columns[0]!r}, so it has no gene names. "
+            "A matrix needs names in both its first row and its first column."
+        )
+    row_names: list[str] = []
+    blocks = []
+    with tqdm(desc="Reading", unit=" rows", disable=not progress, delay=1, leave=False) as bar:
+        for rows in _blocks(file):
+            row_names += [row.fields[0].strip() for row in rows]
+            blocks.append(sparse.csr_matrix(_values(file, rows)))
+            bar.update(len(rows))
+    matrix = sparse.vstack(blocks, format="csr")
+    column_names = [name for name in file.columns[1:] if name]
+
+    cells_in = cells_in or _side_of_cells(path, row_names, column_names, table)
+    logger.info("%s has cells in its %s.", path, cells_in)
+    cells, genes = row_names, column_names
+    if cells_in == "columns":
+        matrix, cells, genes = matrix.T, genes, cells
+    if "" in genes:
+        raise InputError(f"{path} has a row without a gene name.")
+    if len(genes) > 2 and _ends_in_totals(matrix):
+        raise InputError(f"{genes[-1]!r} in {path} is the sum of the other genes. Remove it.")
+    return AnnData(matrix, obs=pd.DataFrame(index=cells), var=pd.DataFrame(index=genes))
+
+
+def _blocks(file: DelimitedFile) -> Iterator[list[Row]]:
+    rows = file.rows()
+    while block := list(islice(rows, _BLOCK_VALUES // len(file.columns) + 1)):
+        yield block
+
+
+def _values(file: DelimitedFile, rows: list[Row]) -> np.ndarray:
+    names = file.columns[1:]
+
+    def place(at: int) -> str:
+        row, column = divmod(at, len(names))
+        return f"{file.path}, line {rows[row].line}, column {names[column] or column + 2!r}"
+
+    texts = list(chain.from_iterable(row.fields[1:] for row in rows))
+    advice = "Only the first row and the first column may hold text, so remove any title."
+    values = to_numbers(texts, file.separator, place, advice).reshape(len(rows), len(names))
+    # A separator at the end of each line leaves a column with no name and no values.
+    named = np.array(names) != ""
+    wrong = np.flatnonzero(np.where(named, ~np.isfinite(values), ~np.isnan(values)))
+    if len(wrong):
+        at = int(wrong[0])
+        problem = "is not a finite number" if named[at % len(names)] else "has no column name"
+        raise InputError(f"{place(at)}: {texts[at]!r} {problem}.")
+    return values[:, named]
+
+
+def _side_of_cells(path: Path, rows: list[str], columns: list[str], table: CellTable) -> str:
+    in_rows, in_columns = table.count_listed(rows), table.count_listed(columns)
+    if not in_rows and not in_columns:
+        raise InputError(
+            f"{path} and {table.path} share no cell name. The matrix has rows "
+            f"{some_of(rows, 3)} and columns {some_of(columns, 3)}. (R's read.csv and "
+            "data.frame turn '-' in column names into '.' unless check.names = FALSE.)"
+        )
+    # Numbered genes can pass for numbered cells.
+    if 2 * in_rows > len(rows) and 2 * in_columns > len(columns):
+        raise InputError(
+            f"Both the rows and the columns of {path} have names of cells in {table.path}. "
+            "Say which are the cells with --cells-in."
+        )
+    return "rows" if in_rows / len(rows) > in_columns / len(columns) else "columns"
+
+
+def _ends_in_totals(matrix: sparse.spmatrix) -> bool:
+    last = matrix[:, -1].toarray().ravel()
+    return bool(last.any()) and np.allclose(np.ravel(matrix.sum(axis=1)), 2 * last)

@@ -1,0 +1,1 @@
+"""A matrix in any storage: reading it, streaming it, and what kind of values it holds."""

@@ -1,0 +1,148 @@
+"""Collect a block of genes' non-zeros, each gene's in the order of the test's cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.intrinsics import borrowed, prefetch
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, wide
+from ptde.matrix.ranks import rank_whole_numbers
+from ptde.matrix.slab import Decoding, Slab, has_plain_rows, index_at, read
+
+_LOOK_AHEAD = 8  # rows; they are visited out of order, so the processor cannot guess them
+
+
+class Block(NamedTuple):
+    """Some genes' non-zeros. Gene g has `entries[starts[g] : ends[g]]`, in rising position."""
+
+    genes: Longs  # the matrix's columns
+    starts: Longs  # -1 while gathering, for a gene that is not wanted
+    ends: Longs
+    entries: Longs  # see `pack`
+    values: Floats  # beside the entries, in full precision; empty for counts
+
+    def only(self, kept: np.ndarray) -> "Block":
+        return self._replace(genes=self.genes[kept], starts=self.starts[kept], ends=self.ends[kept])
+
+
+@inner
+def pack(position: int, value: float) -> int:
+    """One word, so that gathering writes once: the position above, and a float32 below."""
+    return wide(position) << 32 | np.float32(value).view(np.uint32)
+
+
+@inner
+def position_in(entry: int) -> int:
+    return entry >> 32
+
+
+@inner
+def count_in(entry: int) -> np.float32:
+    return np.uint32(entry).view(np.float32)
+
+
+@kernel
+def find_cuts(slab: Slab, genes: Longs, cuts: Ints) -> None:
+    """cuts[b, cell]: how many of the cell's entries come before genes[b]."""
+    shares = genes / slab.line_length
+    for line in range(len(slab.offsets) - 1):
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
+        ahead = min(line + 4, len(slab.offsets) - 2)
+        ahead_start, ahead_length = (
+            slab.offsets[ahead],
+            slab.offsets[ahead + 1] - slab.offsets[ahead],
+        )
+        for b in range(len(genes)):
+            # Genes are spread alike in all cells, so a running mean is a close guess.
+            prefetch(slab.indices, (ahead_start + int(shares[b] * ahead_length)) * slab.index_size)
+            entry = start + int(shares[b] * (stop - start))
+            while entry < stop and index_at(slab, line, entry) < genes[b]:
+                entry += 1
+            while entry > start and index_at(slab, line, entry - 1) >= genes[b]:
+                entry -= 1
+            cuts[b, slab.first_line + line] = entry - start
+            shares[b] += 0.25 * ((entry - start) / max(stop - start, 1) - shares[b])
+
+
+@kernel
+def gather_rows(
+    slab: Slab,
+    decoding: Decoding,
+    cells: Ints,
+    first_gene: int,
+    left: Ints,
+    right: Ints,
+    block: Block,
+) -> None:
+    """From a slab of all cells, in which the block is each row's entries from left to right."""
+    slab, decoding = borrowed(slab), borrowed(decoding)
+    indices, values = np.empty(len(block.ends), np.int32), np.empty(len(block.ends))
+    last = len(cells) - 1
+    for position in range(len(cells)):
+        cell = cells[at(min(position + 2 * _LOOK_AHEAD, last))]
+        prefetch(slab.offsets, cell * 8)
+        prefetch(left, cell * 4)
+        prefetch(right, cell * 4)
+        cell = cells[at(min(position + _LOOK_AHEAD, last))]
+        start, length = slab.offsets[at(cell)] + left[at(cell)], right[at(cell)] - left[at(cell)]
+        for entry in range(start, start + min(length, 128) + 16, 16):
+            prefetch(slab.indices, entry * slab.index_size)
+            prefetch(slab.values, entry * slab.value_size)
+
+        cell = wide(cells[position])
+        start, stop = (
+            slab.offsets[at(cell)] + left[at(cell)],
+            slab.offsets[at(cell)] + right[at(cell)],
+        )
+        if has_plain_rows(slab, decoding):
+            _scatter(
+                slab.plain_indices[start:stop],
+                slab.plain_values[start:stop],
+                position,
+                first_gene,
+                block,
+            )
+        else:
+            count = read(slab, decoding, cell, start, stop, indices, values)
+            _scatter(indices[:count], values, position, first_gene, block)
+
+
+@inner
+def _scatter(genes: Ints, values: np.ndarray, position: int, first_gene: int, block: Block) -> None:
+    for k in range(len(genes)):
+        gene = at(genes[k] - first_gene)
+        end = block.ends[gene]
+        if end >= 0:
+            block.ends[gene] = end + 1
+            prefetch(block.entries, end * 8 + 128)
+            _put(block, end, position, values[k])
+
+
+@inner
+def _put(block: Block, place: int, position: int, value: float) -> None:
+    block.entries[at(place)] = pack(position, value)
+    if len(block.values):
+        block.values[at(place)] = value
+
+
+@kernel
+def gather_columns(slab: Slab, decoding: Decoding, position_of_cell: Ints, block: Block) -> None:
+    """From a slab of the block's genes."""
+    positions, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    ranks = np.empty(slab.line_length, np.int32)
+    for line in range(len(block.starts)):
+        start = block.starts[line]
+        if start < 0:
+            continue
+        count = read(
+            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], positions, values
+        )
+        kept = 0
+        for k in range(count):
+            position = position_of_cell[at(positions[k])]
+            positions[at(kept)], values[at(kept)] = position, values[k]
+            kept += position >= 0
+        rank_whole_numbers(positions[:kept], slab.line_length, ranks)
+        for k in range(kept):
+            _put(block, start + ranks[k], positions[k], values[k])
+        block.ends[line] = start + kept

@@ -1,0 +1,198 @@
+"""One view of a matrix's storage for all kernels, so that no dtype or layout compiles anew.
+
+A slab is a run of lines: rows of a CSR or C-ordered matrix, or columns of a CSC or F-ordered one.
+It points into the caller's arrays as bytes, and `read` decodes a stretch of one line at a time.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptde._compiled.intrinsics import load_as
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, shared
+
+VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
+AS_STORED, AS_COUNTS, AS_DETECTED = range(3)
+
+
+class Slab(NamedTuple):
+    lines_are_cells: bool
+    first_line: int  # the cell or gene of line 0
+    first_index: int  # what two-byte indices count from
+    line_length: int
+    offsets: Longs  # where each line starts, and the last ends
+    indices: np.ndarray
+    index_size: int  # in bytes; 0 for a dense slab
+    values: np.ndarray
+    value_size: int
+    value_type: int
+    # The same arrays where they are int32 and float32, as most are; else empty. Kernels take
+    # rows straight from these, which spares the copy that `read` makes.
+    plain_indices: Ints
+    plain_values: np.ndarray
+
+    def lines(self, first: int, last: int) -> "Slab":
+        return self._replace(
+            first_line=self.first_line + int(first), offsets=self.offsets[first : last + 1]
+        )
+
+
+class Decoding(NamedTuple):
+    """How `read` turns stored values into those that a kernel sees."""
+
+    mode: int = AS_STORED
+    drop_zeros: bool = False
+    log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
+    per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
+
+
+def _bytes(array: np.ndarray) -> np.ndarray:
+    view = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    view.flags.writeable = False
+    return view
+
+
+def make_slab(lines: Any, lines_are_cells: bool) -> Slab:
+    """From a dense array of lines, or a compressed sparse matrix whose major axis they are."""
+    if isinstance(lines, np.ndarray):
+        offsets = np.arange(len(lines) + 1) * lines.shape[1]
+        return compressed_slab(offsets, None, lines, lines.shape[1], lines_are_cells)
+    length = lines.shape[lines.format == "csr"]
+    return compressed_slab(lines.indptr, lines.indices, lines.data, length, lines_are_cells)
+
+
+def compressed_slab(
+    offsets: np.ndarray,
+    indices: np.ndarray | None,
+    values: np.ndarray,
+    line_length: int,
+    lines_are_cells: bool,
+) -> Slab:
+    """Without indices, every line is whole."""
+    indices, index_size = (np.empty(0), 0) if indices is None else (indices, indices.itemsize)
+    is_plain = lines_are_cells and index_size == 4 and values.dtype == np.float32
+    return Slab(
+        lines_are_cells,
+        0,
+        0,
+        int(line_length),
+        offsets.astype(np.int64),
+        _bytes(indices),
+        index_size,
+        _bytes(values),
+        values.itemsize,
+        VALUE_TYPES.index(values.dtype),
+        _bytes(indices)[: None if is_plain else 0].view(np.int32),
+        _bytes(values)[: None if is_plain else 0].view(np.float32),
+    )
+
+
+def readable_type(dtype: np.dtype) -> np.dtype:
+    """The narrowest type that `read` knows and that holds the values."""
+    if dtype in VALUE_TYPES:
+        return dtype
+    wider = [kind for kind in VALUE_TYPES if np.can_cast(dtype, kind)]
+    return min(wider, key=lambda kind: kind.itemsize, default=np.dtype(np.float64))
+
+
+@inner
+def _copy(source: np.ndarray, start: int, count: int, dtype: Any, out: np.ndarray) -> None:
+    for k in range(count):
+        out[k] = load_as(source, start + k, dtype)
+
+
+@inner
+def has_plain_rows(slab: Slab, decoding: Decoding) -> bool:
+    return len(slab.plain_values) > 0 and decoding.mode == AS_STORED and not decoding.drop_zeros
+
+
+@inner
+def index_at(slab: Slab, line: int, entry: int) -> int:
+    if slab.index_size == 4:
+        return load_as(slab.indices, entry, np.int32)
+    if slab.index_size == 8:
+        return load_as(slab.indices, entry, np.int64)
+    return entry - slab.offsets[at(line)]
+
+
+@inner
+def expm1(x: float) -> float:
+    """Good to 1e-8 up to x = 20. Unlike the C library's, it vectorises."""
+    y = x * (1 / 64)
+    y *= 1 + y * (
+        1 / 2
+        + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y / 40320)))))
+    )
+    for _ in range(6):
+        y *= y + 2.0
+    return y
+
+
+@shared
+def read(
+    slab: Slab, decoding: Decoding, line: int, start: int, stop: int, indices: Ints, values: Floats
+) -> int:
+    """Decode the entries from `start` to `stop` of a line into two buffers. Return their number."""
+    count, kind = stop - start, slab.value_type
+    if slab.index_size == 4:
+        _copy(slab.indices, start, count, np.int32, indices)
+    elif slab.index_size == 8:
+        _copy(slab.indices, start, count, np.int64, indices)
+    elif slab.index_size == 2:
+        for k in range(count):
+            indices[k] = slab.first_index + load_as(slab.indices, start + k, np.uint16)
+    else:
+        first = start - slab.offsets[at(line)]
+        for k in range(count):
+            indices[k] = first + k
+    if kind == 0:
+        _copy(slab.values, start, count, np.float32, values)
+    else:
+        _read_other_values(slab.values, kind, start, count, values)
+    if decoding.drop_zeros or decoding.mode != AS_STORED:
+        count = _decode(
+            decoding, slab.first_line + line if slab.lines_are_cells else -1, count, indices, values
+        )
+    return count
+
+
+@inner
+def _read_other_values(
+    source: np.ndarray, kind: int, start: int, count: int, values: Floats
+) -> None:
+    if kind == 1:
+        _copy(source, start, count, np.float64, values)
+    elif kind == 2:
+        _copy(source, start, count, np.int32, values)
+    elif kind == 3:
+        _copy(source, start, count, np.int64, values)
+    elif kind == 4:
+        _copy(source, start, count, np.uint16, values)
+    elif kind == 5:
+        _copy(source, start, count, np.uint8, values)
+    elif kind == 6:
+        _copy(source, start, count, np.int16, values)
+    else:
+        _copy(source, start, count, np.uint32, values)
+
+
+@inner
+def _decode(decoding: Decoding, cell: int, count: int, indices: Ints, values: Floats) -> int:
+    if decoding.drop_zeros:
+        kept = 0
+        for k in range(count):
+            indices[at(kept)], values[at(kept)] = indices[k], values[k]
+            kept += values[k] != 0.0
+        count = kept
+    if decoding.mode == AS_DETECTED:
+        for k in range(count):
+            values[k] = 1.0
+    elif decoding.mode == AS_COUNTS:
+        if decoding.log_factor > 0:
+            for k in range(count):
+                values[k] = expm1(values[k] * decoding.log_factor)
+        for k in range(count):
+            values[k] = np.rint(
+                values[k] * decoding.per_unit[at(cell if cell >= 0 else indices[k])]
+            )
+    return count

@@ -1,0 +1,8 @@
+"""The Bergsma-Dassios t* of each gene against pseudotime, and its p-value.
+
+sweep, runs and ties count the statistic; spectrum, null, tail and lumpiness give its null law.
+"""
+
+from ptde.stats.taustar.genes import TauStar, TauStarOutputs
+
+__all__ = ["TauStar", "TauStarOutputs"]

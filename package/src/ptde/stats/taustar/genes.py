@@ -1,0 +1,169 @@
+"""Test each gene of a block: from its values to levels, t* and a p-value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.intrinsics import borrowed
+from ptde._compiled.jit import Floats, Ints, at, kernel, routine, wide
+from ptde.design.order import CellOrder
+from ptde.matrix.blocks import Block, count_in, position_in
+from ptde.matrix.ranks import rank_values, rank_whole_numbers
+from ptde.stats.status import CONSTANT, EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
+from ptde.stats.taustar.null import TimeLaw, gene_margin, log_pvalue, time_law, within_strata
+from ptde.stats.taustar.runs import Ties, find_runs, find_ties, with_zeros_listed
+from ptde.stats.taustar.sets import to_tau_star
+from ptde.stats.taustar.spectrum import Margin, band_covariance
+from ptde.stats.taustar.sweep import concordant_sets
+from ptde.stats.taustar.ties import tie_excess
+
+
+class TauStarOutputs(NamedTuple):
+    """The numbers are NaN unless the status is OK."""
+
+    status: np.ndarray
+    n_detected: np.ndarray
+    tau_star: Floats  # less its mean under the null
+    log_pvalue: Floats
+    effect: Floats  # t* over the largest that the ties allow
+
+
+class _Time(NamedTuple):
+    """What all genes share."""
+
+    ties: Ties
+    law: TimeLaw
+    strata: Ints
+    stratum_sizes: Floats
+
+
+class TauStar:
+    """The statistic for one order of cells. Call it on a block."""
+
+    def __init__(self, order: CellOrder, min_cells: int = 1) -> None:
+        law = time_law(np.append(0.0, np.cumsum(order.tie_sizes)))
+        sizes = np.bincount(order.strata).astype(np.float64)
+        self._time = _Time(find_ties(order.tie_sizes), law, order.strata, sizes)
+        self._min_cells = min_cells
+
+    def __call__(self, block: Block) -> TauStarOutputs:
+        size, levels = len(block.genes), np.empty(len(block.values), np.int32)
+        zero_levels = levels
+        if len(block.values):
+            zero_levels = rank_values(block.values, block.starts, block.ends, levels)
+        numbers = np.full((3, size), np.nan)
+        outputs = TauStarOutputs(np.empty(size, np.int8), block.ends - block.starts, *numbers)
+        _test_genes(block, levels, zero_levels, self._time, self._min_cells, outputs)
+        return outputs
+
+
+@kernel
+def _test_genes(
+    block: Block,
+    all_levels: Ints,
+    zero_levels: Ints,
+    time: _Time,
+    min_cells: int,
+    outputs: TauStarOutputs,
+) -> None:
+    """The levels are empty for counts."""
+    time, outputs, longest = borrowed(time), borrowed(outputs), 0
+    for gene in range(len(block.genes)):
+        longest = max(longest, outputs.n_detected[gene])
+    all_positions, counts = np.empty(longest, np.int32), np.empty(longest, np.int32)
+    for gene in range(len(block.genes)):
+        start, end = block.starts[gene], block.ends[gene]
+        positions, levels, zero, highest = all_positions[: end - start], counts[: end - start], 0, 0
+        for k in range(len(positions)):
+            entry = block.entries[at(start + k)]
+            positions[k], levels[k] = position_in(entry), np.int32(count_in(entry))
+        if len(block.values):
+            levels, zero = all_levels[start:end], wide(zero_levels[gene])
+        for k in range(len(levels)):
+            highest = max(highest, levels[k])
+        if len(block.values) == 0 and highest > 15 + len(levels) // 16:
+            # Counts are their own levels until most of those are unused.
+            highest = rank_whole_numbers(levels, highest, levels)
+            levels += 1
+        lower = _count_lower(levels, max(highest, zero), zero, len(time.strata))
+        outputs.status[gene] = _test(positions, levels, lower, zero, time, min_cells, outputs, gene)
+
+
+@routine
+def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
+    counts = np.zeros(highest + 1, np.int32)
+    if highest < 32:  # a vector pass for each level beats one counter's chain of updates
+        for level in range(highest + 1):
+            count = np.int32(0)
+            for k in range(len(levels) if level != zero else 0):
+                count = np.int32(count + np.int32(levels[k] == np.int32(level)))
+            counts[level] = count
+    else:
+        for k in range(len(levels)):
+            counts[at(levels[k])] += 1
+    counts[zero] = n - len(levels)
+    lower, running = np.zeros(highest + 2), 0
+    for v in range(len(counts)):
+        running += counts[v]
+        lower[v + 1] = running
+    return lower
+
+
+@routine
+def _bands_by_strata(positions: Ints, levels: Ints, zero: int, gene: Margin, time: _Time) -> Floats:
+    """How many cells of each stratum lie in each of the gene's bands."""
+    table = np.zeros((len(gene.band_sizes), len(time.stratum_sizes)))
+    for k in range(len(positions)):
+        table[at(gene.band_of_level[at(levels[k])]), at(time.strata[at(positions[k])])] += 1.0
+    zeros = time.stratum_sizes.copy()
+    for band in range(len(table)):
+        for s in range(len(zeros)):
+            zeros[s] -= table[band, s]
+    for s in range(len(zeros)):
+        table[gene.band_of_level[zero], s] += zeros[s]
+    return table
+
+
+@routine
+def _test(
+    positions: Ints,
+    levels: Ints,
+    lower: Floats,
+    zero: int,
+    time: _Time,
+    min_cells: int,
+    outputs: TauStarOutputs,
+    row: int,
+) -> int:
+    """Fill the gene's row of numbers, and return its status."""
+    n, gene = lower[-1], gene_margin(lower)
+    if len(positions) == 0:
+        return NOT_DETECTED
+    if len(positions) < min_cells or gene.separable == 0:
+        return CONSTANT if len(gene.band_sizes) == 1 else TOO_FEW_CELLS
+
+    if len(time.stratum_sizes) == 1:
+        covariance, null_mean = band_covariance(gene.band_sizes), 0.0
+    else:
+        table = _bands_by_strata(positions, levels, zero, gene, time)
+        covariance, null_mean, varies = within_strata(gene, table, time.stratum_sizes)
+        if time.law.is_tied:  # the mean follows the sum of time's eigenvalues, else a half
+            null_mean *= 2.0 * time.law.eigenvalues.sum()
+        if not varies:
+            return EXPLAINED
+
+    concordance = -gene.separable / 3.0
+    if time.law.is_tied:
+        if lower[zero] > 0:
+            positions, levels, lower = with_zeros_listed(positions, levels, lower, zero)
+        positions, levels, runs = find_runs(positions, levels, lower, time.ties)
+        concordance += concordant_sets(positions, levels, lower, wide(0), runs)
+        concordance -= tie_excess(positions, levels, lower, runs)
+    else:
+        concordance += concordant_sets(positions, levels, lower, zero, None)
+    tau_star = to_tau_star(concordance, n) - null_mean / n
+    largest = to_tau_star(2 / 3 * min(gene.separable, time.law.separable), n)
+    outputs.tau_star[row] = tau_star
+    outputs.log_pvalue[row] = log_pvalue(n * tau_star, time.law, gene, covariance)
+    outputs.effect[row] = min(max(tau_star / largest, 0.0), 1.0)
+    return OK

@@ -1,0 +1,64 @@
+"""Running counts and sums of the cells below each level, in O(log M) a step.
+
+A tree with 16 children to a node, stored tier after tier. An entry holds the total of its
+earlier siblings, so a query reads one entry a tier and an update is one vector addition a tier.
+"""
+
+import numpy as np
+
+from ptde._compiled.intrinsics import LANE_BITS, LANES, add_after, load_lanes, store_lanes
+from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
+
+Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
+RARE = LANES - 1  # sweeps hold the levels below this in registers, and only the rest in a tree
+STRETCH = 256  # steps that a sweep takes at a time, so that their numbers stay in the cache
+
+
+@inner
+def _tier_size(highest: int) -> int:
+    return (highest | (LANES - 1)) + 1
+
+
+@routine
+def new_tree(n_levels: int) -> Tree:
+    size, highest = LANES, n_levels
+    while highest:
+        size += _tier_size(highest)
+        highest >>= LANE_BITS
+    counts, sums = np.zeros(size, np.int32), np.zeros(size)
+    return counts[_to_cache_line(counts) :], sums[_to_cache_line(sums) :], n_levels - 1
+
+
+@inner
+def _to_cache_line(array: np.ndarray) -> int:
+    # A vector that straddles two cache lines is slow to read back.
+    return (-wide(array.ctypes.data) & 63) // array.itemsize
+
+
+@inner
+def below(tree: Tree, level: int) -> tuple[int, float]:
+    """The count and the sum of all that was inserted below a level."""
+    counts, sums, highest = tree
+    count, total, start = counts[at(level)], sums[at(level)], 0
+    while highest >= LANES:
+        start += _tier_size(highest)
+        highest >>= LANE_BITS
+        level >>= LANE_BITS
+        count += counts[at(start + level)]
+        total += sums[at(start + level)]
+    return count, total
+
+
+@inner
+def insert(tree: Tree, level: int, count: int, value: float) -> None:
+    counts, sums, highest = tree
+    start = 0
+    while True:
+        node, lane = start + (level & -LANES), level & (LANES - 1)
+        store_lanes(counts, node, add_after(load_lanes(counts, node), lane, count))
+        store_lanes(sums, node, add_after(load_lanes(sums, node), lane, value))
+        if highest < LANES:
+            break
+        start += _tier_size(highest)
+        highest >>= LANE_BITS
+        level >>= LANE_BITS

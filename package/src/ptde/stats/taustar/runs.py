@@ -1,0 +1,123 @@
+"""Put each tie, the cells that share a time, in rising order of a gene, and list its runs.
+
+A run is a tie's cells at one level. See sweep.py for a gene's arrays; zero is the lowest level.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, wide
+from ptde.stats.taustar.level_tree import STRETCH
+
+_TIE = np.dtype([("start", "i4"), ("end", "i4"), ("later_pairs", "f8")], align=True)
+_SMALL_TIE = 32  # up to here, a vector pass for each cell of a tie beats counting
+
+
+class Ties(NamedTuple):
+    of_position: np.ndarray  # where its tie starts and ends, and the tied pairs after it
+    largest_small: int  # the size of the largest tie that is sorted by exchange
+
+
+class Runs(NamedTuple):
+    earlier: Ints  # the non-zeros before each run, and then all of them
+    tie_starts: Ints
+    tie_ends: Ints
+    previous_starts: Ints  # of the tie of the run before
+    straddles: float  # over all tied pairs: the non-zeros in earlier ties times all the others
+    n_lower: Ints  # the sweep fills these: the earlier non-zeros below a run's level
+    n_upto: Ints  # and up to it
+
+
+def find_ties(tie_sizes: np.ndarray) -> Ties:
+    """From the sizes of the ties, in order. Without ties no position is listed."""
+    sizes = tie_sizes if tie_sizes.max() > 1 else tie_sizes[:0]
+    ties, tied_pairs = np.empty(len(sizes), _TIE), 0.5 * sizes * (sizes - 1)
+    ties["end"] = np.cumsum(sizes)
+    ties["start"] = ties["end"] - sizes
+    ties["later_pairs"] = tied_pairs.sum() - np.cumsum(tied_pairs)
+    return Ties(np.repeat(ties, sizes), int(sizes.max(where=sizes <= _SMALL_TIE, initial=0)))
+
+
+@routine
+def with_zeros_listed(
+    positions: Ints, levels: Ints, lower: Floats, zero: int
+) -> tuple[Ints, Ints, Floats]:
+    """A gene with negative values, shifted above zero. Such genes are seldom sparse."""
+    n = int(lower[-1])
+    all_positions, all_levels = np.empty(n, np.int32), np.empty(n, np.int32)
+    shifted = np.zeros(len(lower) + 1)
+    for i in range(n):
+        all_positions[i], all_levels[i] = i, zero + 1
+    for i in range(len(positions)):
+        all_levels[at(positions[i])] = levels[i] + 1
+    for v in range(len(lower)):
+        shifted[v + 1] = lower[v]
+    return all_positions, all_levels, shifted
+
+
+@routine
+def find_runs(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> tuple[Ints, Ints, Runs]:
+    """Each run's first position and its level, and what surrounds it."""
+    size = len(positions)
+    keys, work = np.empty(size, np.int64), np.empty((11, size + 2), np.int32)
+    cell_ends, in_large, by_level, cursors = work[0], work[1], work[2], work[3]
+    starts, ends, earlier, run_positions, run_levels = work[4], work[5], work[6], work[7], work[8]
+    n_lower, n_upto = work[9], work[10]
+    straddles, n_large = 0.0, 0
+    for first in range(0, size, STRETCH):  # short sums round less
+        last, later_pairs, running = min(first + STRETCH, size), 0.0, 0.0
+        for i in range(first, last):
+            tie = ties.of_position[at(positions[at(i)])]
+            keys[at(i)], cell_ends[at(i)] = wide(tie.start) << 32 | levels[at(i)], tie.end
+            in_large[at(n_large)] = i
+            n_large += tie.end - tie.start > _SMALL_TIE
+            later_pairs += tie.later_pairs
+            running += later_pairs
+        straddles += 2.0 * running + (size - 1.0 - 2.0 * last) * later_pairs
+    _sort_by_exchange(keys, ties.largest_small)
+    _sort_by_counting(keys, in_large[:n_large], levels, lower, by_level, cursors)
+    # The non-zeros go to their tie's end. Each overwrites the last if it is in the same run,
+    # which needs no branch that could be mispredicted.
+    run, previous, zeros = size + 1, -1, 0
+    for i in range(size - 1, -1, -1):
+        key, end = keys[at(i)], cell_ends[at(i)]
+        run -= key != previous
+        zeros += (end - 1 - i - zeros) & -wide((key ^ previous) >> 32 != 0)
+        starts[at(run)], ends[at(run)], run_levels[at(run)] = key >> 32, end, key
+        earlier[at(run)], run_positions[at(run)], previous = i, zeros + i, key
+    earlier[size + 1], starts[run - 1] = size, -1
+    runs = Runs(
+        earlier[run:], starts[run:], ends[run:], starts[run - 1 :], straddles, n_lower, n_upto
+    )
+    return run_positions[run : size + 1], run_levels[run : size + 1], runs
+
+
+@inner
+def _sort_by_exchange(keys: Longs, largest_tie: int) -> None:
+    """Odd-even transposition, which sorts m keys in m passes."""
+    for turn in range(largest_tie):
+        paired = keys[turn & 1 :]
+        for j in range(len(paired) // 2):
+            left, right = paired[at(2 * j)], paired[at(2 * j + 1)]
+            paired[at(2 * j)], paired[at(2 * j + 1)] = min(left, right), max(left, right)
+
+
+@routine
+def _sort_by_counting(
+    keys: Longs, chosen: Ints, levels: Ints, lower: Floats, by_level: Ints, cursors: Ints
+) -> None:
+    """Some whole ties: by level, then by tie. A tie goes by the index of its first key."""
+    slots = np.empty(len(lower) - 1, np.int32)
+    for v in range(1, len(slots)):
+        slots[v] = lower[v] - lower[1]
+    tie, previous = 0, -1
+    for k in range(len(chosen)):
+        i = chosen[k]
+        start, slot = keys[at(i)] >> 32, slots[at(levels[at(i)])]
+        tie, previous = i if start != previous else tie, start
+        cursors[at(i)], by_level[at(slot)], slots[at(levels[at(i)])] = i, tie, slot + 1
+    for v in range(1, len(slots) if len(chosen) else 0):
+        for k in range(wide(lower[v] - lower[1]), slots[v]):
+            slot = cursors[at(by_level[at(k)])]
+            keys[at(slot)], cursors[at(by_level[at(k)])] = keys[at(slot)] >> 32 << 32 | v, slot + 1

@@ -1,0 +1,154 @@
+"""The public functions that take a whole matrix."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ptde import __version__
+from ptde._compiled.workers import Workers, thread_count
+from ptde.inputs.dataset import as_dataset
+from ptde.inputs.limits import check_size
+from ptde.tools import tables
+from ptde.tools.analysis import analyse, open_dataset
+from ptde.tools.depth_source import automatic_depth
+
+
+def association_test(
+    data: Any,
+    pseudotime: Any,
+    *,
+    layer: str | None = None,
+    use_raw: bool = False,
+    genes: Any = None,
+    depth: Any = "auto",
+    covariates: Any = None,
+    weights: Any = None,
+    min_weight: float = 0.5,
+    min_cells: int = 5,
+    key_added: str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Test each gene for dependence on pseudotime, given sequencing depth and covariates.
+
+    Parameters
+    ----------
+    data
+        An AnnData (in memory or backed), a DataFrame, or a cells x genes matrix.
+    pseudotime
+        An obs key or a vector. For several lineages: a list of those, a table or an obsm key.
+        Cells with NaN or inf are left out.
+    layer, use_raw
+        The matrix to test in place of X.
+    genes
+        Names or a boolean mask. Depth still comes from all genes.
+    depth
+        "auto", an obs key, a vector, or None. None with no covariates is the paper's test.
+    covariates
+        Obs keys or vectors, categorical or continuous.
+    weights, min_weight
+        Lineage weights or fate probabilities, one column for each lineage, in the forms of
+        `pseudotime`. A lineage has the cells whose weight is at least `min_weight`.
+    min_cells
+        A gene detected in fewer cells is not tested.
+    key_added
+        Also store the result and its parameters in `data.uns[key_added]`.
+    n_jobs
+        Threads; None uses every core. The result does not depend on it.
+    progress
+        Show progress bars for steps that take over a second.
+
+    Returns
+    -------
+    One row for each gene and lineage, indexed by `gene`. `attrs["ptde"]` records what was
+    adjusted for. docs/api.md describes the columns.
+
+    Examples
+    --------
+    >>> result = ptde.association_test(adata, "dpt_pseudotime", covariates="batch")
+    >>> result.query("qvalue < 0.05").sort_values("log10_pvalue")
+
+    References
+    ----------
+    Bergsma and Dassios (2014), Bernoulli 20(2). Nandy, Weihs and Drton (2016), Electronic
+    Journal of Statistics 10(2). PseudotimeDE-fast, Bioinformatics, btaf573.
+    """
+    dataset = as_dataset(data, layer, use_raw)
+    if key_added is not None:
+        tables.check_key(dataset.adata, key_added)
+    analysis = analyse(
+        dataset,
+        pseudotime,
+        genes=genes,
+        depth=depth,
+        covariates=covariates,
+        weights=weights,
+        min_weight=min_weight,
+        min_cells=min_cells,
+        workers=Workers(thread_count(n_jobs), progress),
+    )
+    result = tables.result_table(analysis)
+    result.attrs["ptde"] = {
+        "version": __version__,
+        "matrix": "raw" if use_raw else "X" if layer is None else f"layer: {layer}",
+        "scale": analysis.scale,
+        "depth": analysis.depth,
+        "covariates": list(analysis.covariates),
+        "covariate_kinds": list(analysis.covariates.values()),
+        "lineages": [lineage.name for lineage in analysis.lineages],
+        "n_cells": [lineage.n_cells for lineage in analysis.lineages],
+        "n_cells_left_out": [len(dataset.cells) - lineage.n_cells for lineage in analysis.lineages],
+        "n_strata": [lineage.n_strata for lineage in analysis.lineages],
+        "min_cells": int(min_cells),
+        **({} if weights is None else {"min_weight": float(min_weight)}),
+    }
+    if key_added is not None:
+        tables.store(data, key_added, result)
+    return result
+
+
+def trends(
+    data: Any,
+    pseudotime: Any,
+    *,
+    layer: str | None = None,
+    use_raw: bool = False,
+    genes: Any = None,
+    depth: Any = "auto",
+    covariates: Any = None,
+    weights: Any = None,
+    min_weight: float = 0.5,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Each gene's smoothed mean at up to 24 times, net of depth and covariates.
+
+    The arguments are those of `association_test`. The columns are `gene`, `lineage` (if several
+    were given), `pseudotime` and `expression`, which is on the matrix's own scale.
+    """
+    dataset = as_dataset(data, layer, use_raw)
+    analysis = analyse(
+        dataset,
+        pseudotime,
+        genes=genes,
+        depth=depth,
+        covariates=covariates,
+        weights=weights,
+        min_weight=min_weight,
+        test=False,
+        workers=Workers(thread_count(n_jobs), progress),
+    )
+    return tables.trend_table(analysis)
+
+
+def depth_score(
+    data: Any, *, layer: str | None = None, use_raw: bool = False, n_jobs: int | None = None
+) -> pd.Series:
+    """Each cell's depth as `depth="auto"` reads it, before correcting its drift along a lineage."""
+    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs))
+    check_size(dataset.matrix.shape, workers.count)
+    cells = np.arange(len(dataset.cells))
+    with open_dataset(dataset, workers) as opened:
+        score = automatic_depth(dataset, cells, *opened, workers).of_cells(cells, None)
+    return pd.Series(score, index=dataset.cells, name="depth")
