@@ -10,10 +10,9 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
-from ptde.errors import InputError, some_of, unknown_name
+from ptde.errors import InputError, reading, some_of, unknown_name
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import open_text
-from ptde.io.failures import reading
 from ptde.io.matrices import kind_of, open_file
 
 logger = logging.getLogger("ptde")

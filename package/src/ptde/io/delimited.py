@@ -7,8 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from ptde.errors import InputError
-from ptde.io.failures import reading
+from ptde.errors import InputError, reading
 
 # Commas come after tabs and semicolons, beside which they may be decimal marks.
 SEPARATORS = "\t;,| "

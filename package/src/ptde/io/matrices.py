@@ -8,10 +8,9 @@ import h5py
 import zarr
 from anndata import AnnData
 
-from ptde.errors import InputError
+from ptde.errors import InputError, reading
 from ptde.io import tenx
 from ptde.io.cell_table import CellTable
-from ptde.io.failures import reading
 from ptde.io.outputs import format_suffix
 from ptde.io.stores import read_store
 from ptde.io.text_matrix import read_text_matrix

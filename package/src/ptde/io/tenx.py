@@ -10,8 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.io import mmread
 
-from ptde.errors import InputError, some_of
-from ptde.io.failures import reading
+from ptde.errors import InputError, reading, some_of
 
 logger = logging.getLogger("ptde")
 
