@@ -1,62 +1,55 @@
-"""How kernels are compiled and cached, and the array types that they take."""
+"""How functions are compiled, and the words that compiled code is written in.
 
-import logging
-import os
-import re
-import zlib
+| Word | Meaning |
+|---|---|
+| `@kernel` | Python calls it. It releases the GIL, and is cached on disk with all that it calls |
+| `@routine` | Only compiled code calls it. It may allocate and return arrays |
+| `@shared` | A routine for hot loops. It counts no references, so it cannot allocate |
+| `@inner` | As `@shared`, and copied into each caller |
+| `at(i)` | `i` as an unsigned index |
+| `wide(i)` | `i` as a 64-bit integer |
+
+Apart from the code generation in intrinsics.py, every use of numba's private API is here. It is
+why pyproject.toml caps numba's version.
+"""
+
+import hashlib
+import pickle
+import sys
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, compiler, serialize, sigutils, types
 from numpy.typing import NDArray
+
+from ptde._compiled import cache
+from ptde._compiled.fingerprint import source_digest
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
-_njit: Any = numba.njit  # its stubs lack the options used here
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# An unsigned index spares numba the check for a negative one, which blocks vectorisation.
+at: Any = np.uint64
+wide: Any = np.int64  # numba keeps narrower integers, and compiles a function for each type
+
+_njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-
-
-_PACKAGE = Path(__file__).parents[1]
-
-
-@cache
-def _sources(module: str) -> frozenset[Path]:
-    """The file of one of our modules, and those of all that it imports, however indirectly."""
-    path = _PACKAGE.parent / module.replace(".", "/")
-    path = path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
-    imported = re.findall(r"^from (ptde\.[\w.]+) import", path.read_text("utf-8"), re.MULTILINE)
-    return frozenset([path]).union(*map(_sources, imported))
-
-
-@cache
-def _cache_folder(module: str) -> str:
-    # numba misses edits to a callee in another file, so all the source goes into the name.
-    source = b"".join(path.read_bytes() for path in sorted(_sources(module)))
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("NUMBA_CACHE_DIR") or user_cache
-    return os.path.join(root, "ptde", f"{zlib.crc32(source):08x}")
+# What numba takes from the environment that changes the code it makes.
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    config: Any = numba.config
-    others, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(function.__module__)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:
-        _Announcer.can_keep = False  # no folder is writable
-    finally:
-        config.CACHE_DIR = others
+    compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
 
@@ -66,8 +59,7 @@ def routine(function: Function) -> Function:
 
 
 def shared(function: Function) -> Function:
-    """Compile a function that hot loops call. It counts no references, so it can neither allocate
-    nor return an array."""
+    """Compile a function that hot loops call. It can neither allocate nor return an array."""
     return cast(Function, _njit(_nrt=False, **_INTERNAL)(function))
 
 
@@ -76,27 +68,49 @@ def inner(function: Function) -> Function:
     return cast(Function, _njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
 
 
-# An unsigned index spares numba the check for a negative one, which blocks vectorisation.
-at: Any = np.uint64
-wide: Any = np.int64  # numba keeps narrower integers, and compiles a function for each type
+class _KernelCache(caching.NullCache):
+    """Replaces numba's cache, which keys by path, races on its index and raises on damage."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        module, code = function.__module__, function.__code__
+        self._name = f"{module}.{function.__name__}"
+        captured = [cell.cell_contents for cell in function.__closure__ or ()]
+        # Read now: by the first call, an upgrade may have replaced the source that is running.
+        source = source_digest(module, Path(function.__globals__["__file__"]))
+        self._identity = (source, code.co_firstlineno, serialize.dumps(captured))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh()
+        payload = cache.load(self._entry(sig, target_context.codegen()))
+        if payload is None:
+            cache.announce_compiling()
+            return None
+        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        if not cres.library.has_dynamic_globals:  # addresses, which hold in this process only
+            cache.save(self._entry(sig, cres.codegen), serialize.dumps(cres._reduce()))
+
+    def _entry(self, sig: Any, codegen: Any) -> Path:
+        system, processor, features = codegen.magic_tuple()
+        versions = (sys.implementation.cache_tag, np.__version__, llvmlite.__version__)
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+        machine = _digest(system, features, getattr(sys, "abiflags", ""), versions, settings)
+        arguments = [_layout(argument) for argument in sigutils.normalize_signature(sig)[0]]
+        return Path(
+            f"numba-{numba.__version__}-{processor}-{machine}",
+            f"{self._name}-{_digest(self._identity, arguments)}",
+        )
 
 
-class _Announcer(event.Listener):
-    has_spoken, can_keep = False, True
-
-    def on_start(self, event: Any) -> None:
-        if not self.has_spoken and event.data["dispatcher"].py_func.__module__.startswith("ptde"):
-            self.has_spoken = True
-            logging.getLogger("ptde").warning(
-                "Compiling ptde for this machine. This takes about 25 seconds the first time, and "
-                "a few more for each new kind of matrix."
-                if self.can_keep
-                else "Compiling ptde, which takes about 25 seconds. The result cannot be kept: set "
-                "NUMBA_CACHE_DIR to a folder that you can write to."
-            )
-
-    def on_end(self, event: Any) -> None:
-        pass
+def _layout(argument: Any) -> object:
+    """A type in full. Its name omits a named tuple's module, and the order of its fields."""
+    members = [_layout(member) for member in getattr(argument, "types", ())]
+    named: Any = getattr(argument, "instance_class", None)
+    if isinstance(argument, types.BaseNamedTuple):
+        return named.__module__, named.__qualname__, named._fields, members
+    return str(argument), members
 
 
-event.register("numba:compile", _Announcer())
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]

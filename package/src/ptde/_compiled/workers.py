@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
 
-from ptde.errors import InputError
+from ptde.errors import InputError, argument
 
 Task = TypeVar("Task")
 State = TypeVar("State")
@@ -18,14 +18,20 @@ Result = TypeVar("Result")
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use."""
     if n_jobs is None or n_jobs == -1:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        return _usable_cores()
     if not isinstance(n_jobs, Integral) or n_jobs < 1:
-        raise InputError(f"`n_jobs` must be a positive whole number, -1 or None, not {n_jobs!r}.")
+        raise InputError(
+            argument("n_jobs"), f" must be a positive whole number, or -1 for all, not {n_jobs!r}."
+        )
     return int(n_jobs)
+
+
+def _usable_cores() -> int:
+    from joblib import cpu_count  # slow to import, and not needed when n_jobs is given
+
+    # joblib sees affinity and container quotas, but a cluster need not enforce its grant by either.
+    granted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(cpu_count(), int(granted)) if granted else cpu_count()
 
 
 @dataclass(frozen=True)
