@@ -1,6 +1,7 @@
 """For the functions that need a matrix of raw counts."""
 
 import numpy as np
+from anndata import AnnData
 from scipy import sparse
 
 from ptde.errors import InputError
@@ -18,3 +19,7 @@ def require_counts(matrix: sparse.csr_matrix | sparse.csc_matrix, purpose: str) 
                 f"{purpose} needs raw counts, but the matrix holds {wrong[0]:g}; "
                 "if the counts are in a layer, name it with `layer`"
             )
+
+
+def where_counts_are(adata: AnnData | None) -> str:
+    return "Pass raw counts; if they are in a layer, name it with `layer`."

@@ -1,5 +1,6 @@
 """Turn what the user passed into one matrix, its names, and values aligned with its cells."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,11 @@ def as_dataset(data: Any, layer: str | None = None, use_raw: bool = False) -> Da
     """Pick the matrix to test, without copying it."""
     if isinstance(data, AnnData):
         dataset = _from_anndata(data, layer, use_raw)
+    elif isinstance(getattr(data, "mod", None), Mapping):
+        raise InputError(
+            f"`data` is a MuData, with the modalities {some_of(list(data.mod))}. "
+            "Pass the one that holds expression, as in `data.mod[name]`."
+        )
     elif layer is not None or use_raw:
         raise InputError("`layer` and `use_raw` need an AnnData.")
     elif isinstance(data, pd.DataFrame):

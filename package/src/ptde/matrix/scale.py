@@ -7,6 +7,7 @@ smallest value is what a count of one became, and all others must be whole multi
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
 from ptde.matrix.slab import AS_COUNTS, Decoding, Slab, expm1, read
 from ptde.matrix.survey import Survey
+
+Values = Literal["auto", "counts", "linear", "log1p", "log2", "log10"]
 
 _LOGS = {"log1p": 1.0, "log2(1 + x)": math.log(2), "log10(1 + x)": math.log(10), "linear": 0.0}
 _LARGEST_LOG = 20.0  # log2 of a million; fractional values that stay below are taken for logs
@@ -28,14 +31,18 @@ class Scale:
     log_factor: float = 0.0  # stored = log1p(linear) / log_factor, unless this is 0
     as_counts: Decoding | None = None
     unit: float = 1.0  # the linear value of one count in the median cell
+    is_molecules: bool = False  # whether binomial thinning of `as_counts` mimics a lower depth
+    keeps_depth: bool = False  # whether `as_counts` is known to grow with the cell's raw total
+    one_count: float = 1.0  # about what a single molecule adds to `as_counts`
+    obstacle: str = "cannot be taken back to counts"  # why `as_counts` is None
 
 
-def find_scale(matrix: Matrix, found: Survey, workers: Workers) -> Scale:
+def find_scale(matrix: Matrix, found: Survey, workers: Workers, values: Values = "auto") -> Scale:
     as_stored = Decoding(drop_zeros=found.stores_zeros)
     if found.has_negatives:
         return Scale("signed", as_stored)
     if found.is_whole:
-        return Scale("counts", as_stored, as_counts=as_stored)
+        return Scale("counts", as_stored, as_counts=as_stored, is_molecules=True, keeps_depth=True)
 
     n_cells = matrix.shape[0]
     smallest, minus_largest = matrix.sum_over_slabs(
@@ -53,7 +60,9 @@ def find_scale(matrix: Matrix, found: Survey, workers: Workers) -> Scale:
         as_counts = Decoding(AS_COUNTS, found.stores_zeros, log_factor, 1.0 / units)
         if _gives_whole_numbers(matrix, as_stored, as_counts, workers):
             unit = float(np.median(units[np.isfinite(units)]))
-            return Scale(f"normalised counts, {name}", as_stored, log_factor, as_counts, unit)
+            return Scale(
+                f"normalised counts, {name}", as_stored, log_factor, as_counts, unit, True, True
+            )
     return Scale("log1p", as_stored, 1.0) if may_be_log else Scale("linear", as_stored)
 
 
