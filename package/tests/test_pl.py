@@ -85,7 +85,20 @@ def test_result_cannot_be_drawn_without_its_vectors(adata, name):
     result = ptde.association_test(adata, "time", **options)
     with pytest.raises(ptde.InputError, match=f"Pass the same `{name}`"):
         ptde.pl.heatmap(adata, "time", result=result)
-    assert ptde.pl.heatmap(adata, "time", result=result, **options).images
+    ax = ptde.pl.genes(adata, "time", "NA", result=result, **options)
+    trend = ptde.trends(adata, "time", genes="NA", **options)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), trend["expression"])
+
+
+def test_a_recoded_series_is_not_taken_for_its_namesake(adata):
+    recoded = (adata.obs["fate"] > 0.5).rename("fate")
+    result = ptde.association_test(adata, "time", covariates=recoded)
+    with pytest.raises(ptde.InputError, match="Pass the same `covariates`"):
+        ptde.pl.genes(adata, "time", "NA", result=result)
+    result = ptde.association_test(adata, "time", covariates=adata.obs["fate"])
+    ax = ptde.pl.genes(adata, "time", "NA", result=result)
+    trend = ptde.trends(adata, "time", genes="NA", covariates="fate")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), trend["expression"])
 
 
 @pytest.mark.parametrize(
@@ -178,3 +191,24 @@ def test_a_stored_result_draws_like_its_table(adata, tmp_path, reopened, options
         ptde.pl.genes(data[:500], "time", "NA", result=stored)
     with pytest.raises(ptde.InputError, match="must be a table"):
         ptde.pl.qq(stored["params"])
+
+
+def test_a_result_stored_by_the_first_release_is_drawn_as_it_was_tested(adata, tmp_path, caplog):
+    options = {"layer": "doubled", "depth": "size", "covariates": ["fate"]}
+    params = {"version": "0.1.0", "matrix": "layer: doubled", "scale": "counts", "min_cells": 5}
+    params |= {"depth": "obs: size", "covariates": ["fate"], "covariate_kinds": ["continuous"]}
+    params |= {"lineages": ["time"], "n_cells": [600], "n_cells_left_out": [0], "n_strata": [4]}
+    table = pd.DataFrame(
+        {"tau_star": 0.1, "pvalue": [1e-4, 1e-9, 0.5], "log10_pvalue": [-4, -9, -0.3]},
+        index=pd.Index(PEAKS, name="gene"),
+    ).assign(qvalue=[2e-4, 3e-9, 0.5], effect=0.2, log2_fold_change=1.0, peak=0.5, shape="peak")
+    data = adata.copy()
+    table = table.assign(n_cells=600, n_detected=300, status="ok")
+    data.uns["de"] = {"ptde_format": 1, "params": params, "result": table}
+    data.write_h5ad(tmp_path / "old.h5ad")
+    data = read_h5ad(tmp_path / "old.h5ad")
+    axes = ptde.pl.genes(data, "time", result=data.uns["de"])
+    assert [ax.get_title().split("\n")[0] for ax in axes] == ["NA", "$late_$"]
+    trend = ptde.trends(adata, "time", genes="NA", **options)
+    np.testing.assert_allclose(axes[0].lines[0].get_ydata(), trend["expression"])
+    assert "'fate' is read from obs" in caplog.text

@@ -16,7 +16,8 @@ from ptde.errors import InputError
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.lineages import find_lineages
 from ptde.io.outputs import replacing
-from ptde.pl.notices import without_notices
+from ptde.notices import collect_notices
+from ptde.result import AnyResult
 from ptde.tools.association import depth_score
 
 logger = logging.getLogger("ptde")
@@ -25,7 +26,7 @@ _MOST_PANELS, _MOST_ROWS = 12, 50
 
 
 def plot_paths(adata: AnnData, pseudotime: Any, options: dict, args: Namespace) -> Paths:
-    with without_notices():
+    with collect_notices(quiet=True):
         lineages, several = find_lineages(
             as_dataset(adata), pseudotime, options["weights"], options["min_weight"]
         )
@@ -43,7 +44,7 @@ def write_plots(
     adata: AnnData,
     pseudotime: Any,
     options: dict,
-    result: pd.DataFrame,
+    result: AnyResult,
     curves: pd.DataFrame,
     paths: Paths,
 ) -> None:
@@ -57,7 +58,7 @@ def write_plots(
     def depth() -> Any:
         if options["depth"] not in (None, "auto"):
             return options["depth"]
-        with without_notices():
+        with collect_notices(quiet=True):
             return depth_score(adata, n_jobs=options["workers"].count).rename("Depth score")
 
     def draw(kind: str, lineage: str) -> Any:

@@ -11,10 +11,10 @@ from scipy.special import betaincinv
 
 from ptde.errors import InputError
 from ptde.inputs.dataset import as_numbers, cell_values
+from ptde.notices import collect_notices
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, sample_cells
-from ptde.pl.notices import without_notices
-from ptde.pl.results import Result, as_table
 from ptde.pl.view import View, view_of
+from ptde.result import AnyResult, Result
 from ptde.tools.association import depth_score
 
 if TYPE_CHECKING:
@@ -25,14 +25,14 @@ _QQ_LINEAR_UP_TO = 10
 _DEPTH_BINS = 20
 
 
-def qq(result: Result, *, ax: Axes | None = None) -> Axes:
+def qq(result: AnyResult, *, ax: Axes | None = None) -> Axes:
     """Draw p-values against those expected if no gene changed, one series for each lineage.
 
     The band holds 95% of each point's values for independent null genes. Above 10 the
     vertical axis is logarithmic, so that strong genes do not hide the start of the curve.
     """
-    result = as_table(result)
-    tested = result[result["log10_pvalue"].notna()]
+    table = Result.read(result).table
+    tested = table[table["log10_pvalue"].notna()]
     if tested.empty:
         raise InputError("`result` has no tested gene.")
     series = {"": tested}
@@ -88,7 +88,7 @@ def depth(
     options = {"layer": layer, "use_raw": use_raw, "weights": weights, "min_weight": min_weight}
     view = view_of(data, pseudotime, lineage, options)
     if isinstance(depth, str) and depth == "auto":
-        with without_notices():
+        with collect_notices(quiet=True):
             depth = depth_score(data, layer=layer, use_raw=use_raw).rename("Depth score")
     given = cell_values(view.dataset, depth, "depth")
     values = as_numbers(given, "depth")

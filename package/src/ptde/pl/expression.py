@@ -12,8 +12,9 @@ from scipy import sparse
 from ptde.errors import InputError
 from ptde.inputs.dataset import select_genes
 from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, panels, sample_cells
-from ptde.pl.results import FDR, Result, as_table, caption, strongest
+from ptde.pl.results import FDR, caption, strongest
 from ptde.pl.view import View, options_of_test, view_of
+from ptde.result import AnyResult, Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +30,7 @@ def genes(
     pseudotime: Any,
     genes: Any = None,
     *,
-    result: Result | None = None,
+    result: AnyResult | None = None,
     trends: pd.DataFrame | None = None,
     n_genes: int = 8,
     lineage: str | None = None,
@@ -65,10 +66,10 @@ def genes(
     -------
     The axes if `genes` is one name, otherwise a flat array of axes.
     """
-    result = None if result is None else as_table(result)
-    options = options_of_test(data, result, options, to_fit=trends is None)
+    test = None if result is None else Result.read(result)
+    options = options_of_test(data, test, options, to_fit=trends is None)
     view = view_of(data, pseudotime, lineage, options)
-    result = None if result is None else view.own_rows(result)
+    result = None if test is None else view.own_rows(test)
     positions = _chosen(view, genes, result, n_genes)
     if len(positions) > _MAX_PANELS:
         raise InputError(f"Cannot draw over {_MAX_PANELS} panels. Use `heatmap` for many genes.")
@@ -91,7 +92,7 @@ def heatmap(
     pseudotime: Any,
     genes: Any = None,
     *,
-    result: Result | None = None,
+    result: AnyResult | None = None,
     trends: pd.DataFrame | None = None,
     n_genes: int = 50,
     lineage: str | None = None,
@@ -103,10 +104,10 @@ def heatmap(
 
     The parameters are those of `genes`. Past 80 genes, only some rows are labelled.
     """
-    result = None if result is None else as_table(result)
-    options = options_of_test(data, result, options, to_fit=trends is None)
+    test = None if result is None else Result.read(result)
+    options = options_of_test(data, test, options, to_fit=trends is None)
     view = view_of(data, pseudotime, lineage, options)
-    result = None if result is None else view.own_rows(result)
+    result = None if test is None else view.own_rows(test)
     curves = view.curves(data, _chosen(view, genes, result, n_genes), trends, options)
     scaled = ((curves - curves.min()) / (curves.max() - curves.min())).fillna(0.0)
     # Genes that peak in the same bin follow their centre of mass.

@@ -1,31 +1,14 @@
 """Read a table from `association_test`: its best rows, one lineage, and p-values as text."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ptde.errors import InputError, unknown_name
+from ptde.errors import unknown_name
 
 FDR = 0.05
-Result: TypeAlias = pd.DataFrame | Mapping[str, Any]
-
-
-def as_table(result: Result) -> pd.DataFrame:
-    """The table itself, or the one that `key_added` stored, with its parameters in attrs."""
-    if isinstance(result, pd.DataFrame):
-        return result
-    if not (isinstance(result, Mapping) and {"ptde_format", "params", "result"} <= result.keys()):
-        raise InputError(
-            "`result` must be a table from `association_test`, or `adata.uns[key_added]`."
-        )
-    table = result["result"].copy(deep=False)
-    # A saved AnnData gives lists back as arrays, which pandas cannot compare in attrs.
-    table.attrs = {"ptde": {key: np.asarray(v).tolist() for key, v in result["params"].items()}}
-    return table
 
 
 def strongest(result: pd.DataFrame, count: int) -> NDArray[np.intp]:

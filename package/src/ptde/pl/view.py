@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from numpy.typing import NDArray
 
 from ptde.errors import InputError, some_of, unknown_name
 from ptde.inputs.dataset import Dataset, as_dataset, cell_values, named_columns
 from ptde.inputs.lineages import find_lineages
+from ptde.notices import collect_notices
 from ptde.pl.drawing import PLAIN, few_time_points
-from ptde.pl.notices import without_notices
 from ptde.pl.results import rows_of_lineage
+from ptde.result import Result
 from ptde.tools.association import trends
+from ptde.tools.recording import recall_arguments
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,12 +35,12 @@ class View:
     axis_label: str
     is_named: bool  # a bare vector has only a stand-in for a name
 
-    def own_rows(self, result: pd.DataFrame) -> pd.DataFrame:
+    def own_rows(self, result: Result) -> pd.DataFrame:
         """This lineage's rows of `result`, unless its record shows that it tested other data."""
-        if recorded := result.attrs.get("ptde"):
-            at = self._place_among(list(recorded["lineages"]))
-            tested = int(recorded["n_cells"][at])
-            total = tested + int(recorded["n_cells_left_out"][at])
+        if recorded := result.parameters:
+            at = self._place_among(recorded.lineages)
+            tested = recorded.n_cells[at]
+            total = tested + recorded.n_cells_left_out[at]
             here = int(np.isfinite(self.times).sum())
             if (tested, total) != (here, len(self.times)):
                 raise InputError(
@@ -47,7 +48,7 @@ class View:
                     f"plot has {here:,} of {len(self.times):,}. Pass the data, pseudotime and "
                     "weights of that test, or test these cells."
                 )
-        return rows_of_lineage(result, self.lineage)
+        return rows_of_lineage(result.table, self.lineage)
 
     def _place_among(self, tested: list[str]) -> int:
         if self.lineage in tested:
@@ -81,7 +82,7 @@ class View:
             return self._find_curves(table, positions)
         wanted = np.isin(np.arange(len(self.dataset.genes)), positions)
         options = {**options, "weights": None}  # `times` has already applied them
-        with without_notices():
+        with collect_notices(quiet=True):
             table = trends(data, self.times, genes=wanted, **options)
         return _widen(table).set_axis(np.flatnonzero(wanted), axis=1)[positions]
 
@@ -99,7 +100,7 @@ class View:
 
 def view_of(data: Any, pseudotime: Any, lineage: str | None, options: dict) -> View:
     dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
-    with without_notices():
+    with collect_notices(quiet=True):
         found, several = find_lineages(
             dataset, pseudotime, options.get("weights"), options.get("min_weight", 0.5)
         )
@@ -128,31 +129,10 @@ def view_of(data: Any, pseudotime: Any, lineage: str | None, options: dict) -> V
     return View(dataset, chosen.name, times, labels, axis_label, is_named)
 
 
-def options_of_test(data: Any, result: pd.DataFrame | None, given: dict, to_fit: bool) -> dict:
+def options_of_test(data: Any, result: Result | None, given: dict, to_fit: bool) -> dict:
     """Complete `given` from what `result` records, so that a plot shows what was tested."""
-    recorded = result.attrs.get("ptde") if result is not None else None
-    if recorded is None:
-        return given
-    options: dict[str, Any] = {"min_weight": recorded.get("min_weight", 0.5)}
-    unknown = ["weights"] if "min_weight" in recorded else []
-    keys = data.obs.columns if isinstance(data, AnnData) else []
-    if isinstance(data, AnnData) and given.keys().isdisjoint({"layer", "use_raw"}):
-        source, _, layer = recorded["matrix"].partition(": ")
-        options.update(layer=layer or None, use_raw=source == "raw")
-    if to_fit:
-        source, _, key = recorded["depth"].partition(": ")
-        if source == "none" or key in keys:
-            options["depth"] = key or None
-        elif source in ("vector", "obs"):
-            unknown.append("depth")
-        if all(name in keys for name in recorded["covariates"]):
-            options["covariates"] = list(recorded["covariates"]) or None
-        else:
-            unknown.append("covariates")
-    for name in unknown:
-        if name not in given:
-            raise InputError(f"`result` was computed with `{name}`. Pass the same `{name}` here.")
-    return {**options, **given}
+    needed = ("layer", "use_raw", "weights", "min_weight", *(("depth", "covariates") * to_fit))
+    return recall_arguments(data, None if result is None else result.parameters, given, needed)
 
 
 def _widen(table: pd.DataFrame) -> pd.DataFrame:

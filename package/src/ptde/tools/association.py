@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ptde import __version__
 from ptde._compiled.workers import Workers, thread_count
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.limits import check_size
+from ptde.notices import collect_notices
+from ptde.result import Parameters, Plain, Result, check_key
 from ptde.tools import tables
 from ptde.tools.analysis import analyse, open_dataset
 from ptde.tools.depth_source import automatic_depth
+from ptde.tools.recording import record_arguments
 
 
 def association_test(
@@ -74,12 +76,13 @@ def association_test(
     Bergsma and Dassios (2014), Bernoulli 20(2). Nandy, Weihs and Drton (2016), Electronic
     Journal of Statistics 10(2). PseudotimeDE-fast, Bioinformatics, btaf573.
     """
-    dataset = as_dataset(data, layer, use_raw)
     if key_added is not None:
-        tables.check_key(dataset.adata, key_added)
-    analysis = analyse(
-        dataset,
+        check_key(as_dataset(data, layer, use_raw).adata, key_added)
+    result = association_result(
+        data,
         pseudotime,
+        layer=layer,
+        use_raw=use_raw,
         genes=genes,
         depth=depth,
         covariates=covariates,
@@ -88,24 +91,43 @@ def association_test(
         min_cells=min_cells,
         workers=Workers(thread_count(n_jobs), progress),
     )
-    result = tables.result_table(analysis)
-    result.attrs["ptde"] = {
-        "version": __version__,
-        "matrix": "raw" if use_raw else "X" if layer is None else f"layer: {layer}",
-        "scale": analysis.scale,
-        "depth": analysis.depth,
-        "covariates": list(analysis.covariates),
-        "covariate_kinds": list(analysis.covariates.values()),
-        "lineages": [lineage.name for lineage in analysis.lineages],
-        "n_cells": [lineage.n_cells for lineage in analysis.lineages],
-        "n_cells_left_out": [len(dataset.cells) - lineage.n_cells for lineage in analysis.lineages],
-        "n_strata": [lineage.n_strata for lineage in analysis.lineages],
-        "min_cells": int(min_cells),
-        **({} if weights is None else {"min_weight": float(min_weight)}),
-    }
     if key_added is not None:
-        tables.store(data, key_added, result)
-    return result
+        result.store(data, key_added)
+    return result.frame()
+
+
+def association_result(
+    data: Any,
+    pseudotime: Any,
+    *,
+    layer: str | None = None,
+    use_raw: bool = False,
+    genes: Any,
+    workers: Workers,
+    **options: Any,
+) -> Result:
+    """The typed result of `association_test`, with the trends. `options` go to `analyse`."""
+    with collect_notices() as notices:
+        dataset = as_dataset(data, layer, use_raw)
+        analysis = analyse(dataset, pseudotime, genes=genes, workers=workers, **options)
+    details: dict[str, Plain] = {
+        "n_strata": [lineage.n_strata for lineage in analysis.lineages],
+        "min_cells": int(options["min_cells"]),
+    }
+    if options["weights"] is not None:
+        details["min_weight"] = float(options["min_weight"])
+    parameters = Parameters(
+        **record_arguments(dataset, layer=layer, use_raw=use_raw, **options),
+        scale=analysis.scale,
+        depth=analysis.depth,
+        covariates=list(analysis.covariates),
+        covariate_kinds=list(analysis.covariates.values()),
+        lineages=[lineage.name for lineage in analysis.lineages],
+        n_cells=[lineage.n_cells for lineage in analysis.lineages],
+        n_cells_left_out=[len(dataset.cells) - lineage.n_cells for lineage in analysis.lineages],
+        details=details,
+    )
+    return Result(tables.result_table(analysis), parameters, tables.trends_of(analysis), notices)
 
 
 def trends(

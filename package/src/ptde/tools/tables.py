@@ -1,20 +1,18 @@
-"""Lay an analysis out as tables, and store the result in an AnnData."""
+"""Lay an analysis out as tables."""
 
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from scipy.stats import false_discovery_control
 
 from ptde._compiled.jit import Floats
-from ptde.errors import InputError
+from ptde.result import Trends
 from ptde.stats.curves import SHAPES
 from ptde.stats.status import OK, STATUSES
 from ptde.tools.analysis import Analysis, LineageResult
 
-FORMAT_VERSION = 1
 _SHAPE_LEVEL = 0.05  # a gene with a larger p-value has no shape to speak of
 
 
@@ -26,8 +24,8 @@ def benjamini_hochberg(pvalues: Floats) -> Floats:
 
 
 def result_table(analysis: Analysis) -> pd.DataFrame:
-    tables = [_lineage_table(analysis.genes, lineage) for lineage in analysis.lineages]
-    return _stack(analysis, tables, place=0)
+    tables = {each.name: _lineage_table(analysis.genes, each) for each in analysis.lineages}
+    return stack(tables, "lineage" if analysis.has_lineage_column else None, place=0)
 
 
 def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
@@ -53,46 +51,36 @@ def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
     )
 
 
+def trends_of(analysis: Analysis) -> dict[str, Trends]:
+    return {
+        lineage.name: Trends(analysis.genes, lineage.times, lineage.curves.expression)
+        for lineage in analysis.lineages
+    }
+
+
 def trend_table(analysis: Analysis) -> pd.DataFrame:
-    tables = [
-        pd.DataFrame(
+    return tidy_trends(trends_of(analysis), "lineage" if analysis.has_lineage_column else None)
+
+
+def tidy_trends(trends: Mapping[str, Trends], label: str | None) -> pd.DataFrame:
+    """Tidy, with the keys of `trends` in a column named `label`, if that is given."""
+    tables = {
+        name: pd.DataFrame(
             {
-                "gene": analysis.genes.repeat(len(lineage.times)),
-                "pseudotime": np.tile(lineage.times, len(analysis.genes)),
-                "expression": lineage.curves.expression.ravel(),
+                "gene": curves.genes.repeat(len(curves.times)),
+                "pseudotime": np.tile(curves.times, len(curves.genes)),
+                "expression": curves.expression.ravel(),
             }
         )
-        for lineage in analysis.lineages
-    ]
-    return _stack(analysis, tables, place=1).reset_index(drop=True)
-
-
-def _stack(analysis: Analysis, tables: list[pd.DataFrame], place: int) -> pd.DataFrame:
-    if not analysis.has_lineage_column:
-        return tables[0]
-    stacked = pd.concat(tables)
-    codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    names = [lineage.name for lineage in analysis.lineages]
-    stacked.insert(place, "lineage", pd.Categorical.from_codes(codes, names))
-    return stacked
-
-
-def check_key(adata: AnnData | None, key: Any) -> None:
-    if adata is None:
-        raise InputError("`key_added` needs an AnnData to store the result in.")
-    if not isinstance(key, str) or key in ("", ".", "..") or "/" in key:
-        raise InputError(f"`key_added` must be a name without '/', not {key!r}.")
-    earlier = adata.uns.get(key)
-    if earlier is not None and not (isinstance(earlier, dict) and "ptde_format" in earlier):
-        raise InputError(f"uns[{key!r}] holds something else. Choose another `key_added`.")
-
-
-def store(adata: AnnData, key: str, result: pd.DataFrame) -> None:
-    """Everything goes under one key of uns, so that a rerun replaces all of it."""
-    table = result.copy()
-    table.attrs = {}
-    adata.uns[key] = {
-        "ptde_format": FORMAT_VERSION,
-        "params": dict(result.attrs["ptde"]),
-        "result": table,
+        for name, curves in trends.items()
     }
+    return stack(tables, label, place=1).reset_index(drop=True)
+
+
+def stack(tables: Mapping[str, pd.DataFrame], label: str | None, place: int) -> pd.DataFrame:
+    if label is None:
+        return next(iter(tables.values()))
+    stacked = pd.concat(tables.values())
+    codes = np.repeat(np.arange(len(tables)), [len(table) for table in tables.values()])
+    stacked.insert(place, label, pd.Categorical.from_codes(codes, list(tables)))
+    return stacked
