@@ -1,6 +1,5 @@
 """Resolve one or several pseudotimes, with optional weights, into lineages of cells."""
 
-import logging
 import math
 from dataclasses import dataclass
 from numbers import Real
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 
 from ptde.errors import InputError, some_of
 from ptde.inputs.dataset import Dataset, as_numbers, cell_times, cell_values, named_columns
+from ptde.notices import notify
 
 FEWEST_CELLS = 10
-_log = logging.getLogger("ptde")
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _lineage(dataset: Dataset, name: str, time: Any, weight: Any, min_weight: fl
             "last, so there is nothing to test."
         )
     if len(cells) < len(used):
-        _log.warning(
+        notify(
             f"Lineage {name!r}: left out {len(used) - len(cells):,} of {len(used):,} cells "
             f"({len(cells):,} have {rule})."
         )
