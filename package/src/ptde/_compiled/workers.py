@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -75,7 +76,8 @@ class Workers:
         try:
             if n_threads <= 1:
                 return [drain()]
-            futures = [pool.submit(drain) for _ in range(n_threads)]
+            # With the caller's context, so that notices reach its result.
+            futures = [pool.submit(copy_context().run, drain) for _ in range(n_threads)]
             done, _ = wait(futures, return_when=FIRST_EXCEPTION)
             return [future.result() for future in done]
         finally:
