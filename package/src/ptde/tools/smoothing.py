@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.decomposition import PCA
@@ -15,6 +14,7 @@ from ptde._compiled.jit import kernel
 from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
 from ptde.inputs.dataset import as_dataset
+from ptde.inputs.limits import available_memory
 from ptde.matrix.sources import in_memory
 
 
@@ -99,7 +99,7 @@ def _check_options(shape: tuple[int, int], k: int, n_components: int, dither: fl
         )
     if not 0 <= dither < math.inf:
         raise InputError(f"dither must be zero or positive, not {dither!r}")
-    needed, free = n_cells * (4 * n_genes + 24 * int(k)), psutil.virtual_memory().available
+    needed, free = n_cells * (4 * n_genes + 24 * int(k)), available_memory()
     if needed > free:
         raise InputError(
             f"smoothing {n_cells} cells x {n_genes} genes needs {needed / 1e9:.1f} GB, as the "
