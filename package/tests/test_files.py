@@ -1,7 +1,6 @@
-"""The command's readers and writers, on files as R, spreadsheets and Cell Ranger save them."""
+"""The command's readers, on files as R, spreadsheets and Cell Ranger save them."""
 
 import gzip
-import os
 
 import h5py
 import numpy as np
@@ -14,8 +13,7 @@ from scipy.io import mmwrite
 from ptde import InputError
 from ptde.io import stores, text_matrix
 from ptde.io.cell_table import CellTable
-from ptde.io.matrices import open_matrix
-from ptde.io.outputs import check_outputs, replacing, write_table
+from ptde.io.matrices import open_file
 
 CELLS = ["AAC-1", "007", "NA", "1e5"]
 GENES = ["NA", "1e5", "SEPT2", "=A1", "007"]
@@ -62,6 +60,17 @@ SAME_TABLE = {
     "write.table": '"time"\n"AAC-1" 0.25\n"007" 1234.5\n"NA" NA\n"1e5" Inf\n',
     "write.table, dec": '"time"\n"AAC-1" 0,25\n"007" 1234,5\n"NA" NA\n"1e5" Inf\n',
     "write.table, sep": "time\nAAC-1,0.25\n007,1234.5\nNA,NA\n1e5,Inf\n",
+    "title": "My results\n\n" + CLEAN,
+    "title with the key and a separator": "time,of run 3,first try\n" + CLEAN,
+    "title that is the key": "time,\n" + CLEAN,
+    "title with spaces": "The time of run 3\n" + CLEAN.replace(",", " "),
+    "title over R's header": 'Run 3\n"time"\n"AAC-1" 0.25\n"007" 1234.5\n"NA" NA\n"1e5" Inf\n',
+    "notes in fields": "Run,3\nVersion,1.2\n,\n" + CLEAN,
+    "comments": "# made on\tMonday; by\thand\n" * 80 + CLEAN + "# the end\n",
+    "header as a comment": "# " + CLEAN.replace(",", " "),
+    "key behind a hash": "#time,cell\n0.25,AAC-1\n1234.5,007\nNA,NA\nInf,1e5\n",
+    "separator line": "sep=:\r\n" + CLEAN.replace(",", ":"),
+    "header ends in a separator": CLEAN.replace("time", "time,"),
     "row numbers": ",cell,time\n1,AAC-1,0.25\n2,007,1234.5\n3,NA,NA\n4,1e5,Inf\n",
 }
 
@@ -77,13 +86,17 @@ def test_table_forms_give_the_same_times(tmp_path, form):
         ("", "is empty"),
         ("cell,time\n", "no rows"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        ("My results\n\n" + CLEAN, "column names on line 3"),
+        ("time,x,\nAAC-1,0.5,1\n007,1.5,2\n", "header on line 1 does not line up"),
+        ("cell,time\nAAC-1,0.5,1\n007,1.5,2\n", "does not line up.*'cell' would stand over '0.5'"),
+        (",cell,time,x\nAAC-1,0.5,1,\n007,1.5,2,\n", "does not line up"),
+        ("time\nAAC-1,0.5,1\n007,1.5,2\n", "header on line 1"),
+        ("Run 3\ncell,time\n", "no rows"),
         (CLEAN.replace("1234.5", "#DIV/0!"), "line 3, column 'time': '#DIV/0!' is not a number"),
         (CLEAN.replace("1234.5", '"1,234.5"'), "thousands separators"),
         (CLEAN.replace("1234.5", '"1234,5"'), "one decimal mark"),
         (CLEAN.replace("1234.5", '"1,234"').replace("0.25", "7"), "decimal mark or a thousands"),
         ("cell;time\nAAC-1;1.234\n007;987\nNA;1\n1e5;2\n", "decimal mark or a thousands"),
-        (CLEAN.replace(".", ","), "line 4: found 2 fields"),
+        (CLEAN.replace(".", ","), "line 2: found 3 fields"),
         ("cell,time\nAAC-1,0,25\n007,1,5\nNA,2,5\n1e5,3,5\n", "decimal commas"),
         (CLEAN.removesuffix(",Inf\n"), "line 5: found 1 fields"),
         (CLEAN + "007,3\n", "more than one row for '007'"),
@@ -140,15 +153,16 @@ def test_text_matrix(tmp_path, monkeypatch, table, cells_in_rows, name, style):
     text = (frame if cells_in_rows else frame.T).to_csv(**style)
     path = save(tmp_path, text.replace("\r", ";\r"), name)  # a spreadsheet's empty last column
     # Three of the five gene names are cell names too.
-    with pytest.raises(InputError, match="--cells-in"), open_matrix(path, table=table):
+    with pytest.raises(InputError, match="--cells-in"), open_file(path, table=table):
         pass
-    with open_matrix(path, table=table, cells_in="rows" if cells_in_rows else "columns") as adata:
+    with open_file(path, table=table, cells_in="rows" if cells_in_rows else "columns") as adata:
         assert_holds_counts(adata)
 
 
+@pytest.mark.parametrize("above", ["", "Counts\n\n", "Counts,,\n,,\n", "# a,b,c\n", "sep=,\n"])
 @pytest.mark.parametrize("text", [",a,b\nAAC-1,1,2\n007,3,4\n", ",AAC-1,007\na,1,3\nb,2,4\n"])
-def test_orientation_comes_from_cell_names(tmp_path, table, text):
-    with open_matrix(save(tmp_path, text, "m.csv"), table=table) as adata:
+def test_orientation_comes_from_cell_names(tmp_path, table, above, text):
+    with open_file(save(tmp_path, above + text, "m.csv"), table=table) as adata:
         assert adata.to_df().to_dict() == {"a": {"AAC-1": 1, "007": 3}, "b": {"AAC-1": 2, "007": 4}}
 
 
@@ -158,13 +172,51 @@ def test_orientation_comes_from_cell_names(tmp_path, table, text):
         (",AAC-1,007\na,1,\n", "line 2, column '007': '' is not a finite number"),
         (",symbol,007\na,Ins1,1\n", "'Ins1' is not a number"),
         ("AAC-1,007\n1,2\n", "no gene names"),
+        ("a,0,0,2\nb,1,0,3\n", "no header: line 1 holds values"),
+        ("other,0,0,2\nAAC-1,1,0,3\n007,1,1,1\n", "no header: line 1 holds values"),
+        ("x,y\nother,0,0,2,0\nAAC-1,1,0,3,0\n", "no line above it names the 5 columns"),
         (",AAC.1,X007\na,1,2\n", "check.names"),
         (",AAC-1,007\na,1,2\nb,3,4\nTotal,4,6\n", "'Total'.*sum of the other genes"),
     ],
 )
 def test_unclear_matrices_name_the_cause(tmp_path, table, text, message):
     path = save(tmp_path, text, "m.csv")
-    with pytest.raises(InputError, match=message), open_matrix(path, table=table):
+    with pytest.raises(InputError, match=message), open_file(path, table=table):
+        pass
+
+
+def test_numbered_genes_under_a_title(tmp_path, table):
+    path = save(tmp_path, "Counts,,\n,7157,672\nAAC-1,1,2\n007,3,4\n", "m.csv")
+    with open_file(path, table=table) as adata:
+        assert adata.to_df()["672"].to_dict() == {"AAC-1": 2, "007": 4}
+
+
+def test_a_quoted_line_break_stays_in_its_name(tmp_path, table):
+    path = save(tmp_path, ',AAC-1,007\n"a\nb",1,2\n"c\rd",3,4\n', "m.csv")
+    with open_file(path, table=table) as adata:
+        assert adata.to_df().loc["007"].to_dict() == {"a\nb": 2, "c\rd": 4}
+
+
+def test_a_table_without_a_header_says_so(tmp_path):
+    path = save(tmp_path, CLEAN.removeprefix("cell,time\n"))
+    assert "no header: line 1 holds values" in str(CellTable(path, ["time"]).lacks("time"))
+
+
+def test_columns_that_could_be_batches_come_along(tmp_path):
+    text = "cell,time,run,x\n1e5,4,b,0.1\nAAC-1,1,a,0.1\n007,2,a,0.2\nNA,3,b,0.2\n"
+    assert join(tmp_path, text).to_dict("list") == {"time": [1, 2, 3, 4], "run": list("aabb")}
+
+
+@pytest.mark.parametrize("name", ["cells.rds", "cells.h5Seurat"])
+def test_r_objects_point_to_the_recipes(tmp_path, name):
+    with pytest.raises(InputError, match=r"docs/recipes\.md"), open_file(tmp_path / name):
+        pass
+
+
+def test_a_new_store_under_an_old_zarr_says_to_upgrade(tmp_path, monkeypatch):
+    save(tmp_path, '{"zarr_format": 3, "node_type": "group"}', "zarr.json")
+    monkeypatch.setattr("zarr.__version__", "2.18.7")
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"), open_file(tmp_path):
         pass
 
 
@@ -184,7 +236,7 @@ def test_10x_folder(tmp_path, table, prefix, version):
     else:
         save(tmp_path, "\n".join(f"id\t{gene}" for gene in GENES), "genes.tsv")
     for path in (tmp_path, tmp_path / f"{prefix}matrix.mtx{ending}"):
-        with open_matrix(path, table=table) as adata:
+        with open_file(path, table=table) as adata:
             assert_holds_counts(adata)
 
 
@@ -202,7 +254,7 @@ def test_10x_h5_as_scanpy_reads_it(tmp_path, table, version):
             group[key] = getattr(matrix, key)
         for key, values in {**names, "barcodes": CELLS}.items():
             group[key] = np.array(values, dtype="S")
-    with open_matrix(tmp_path / "m.h5", table=table) as adata:
+    with open_file(tmp_path / "m.h5", table=table) as adata:
         assert_holds_counts(adata)
     assert_holds_counts(pytest.importorskip("scanpy").read_10x_h5(tmp_path / "m.h5"))
 
@@ -216,42 +268,21 @@ def test_store_yields_only_what_is_asked_for(tmp_path, monkeypatch, suffix, layo
     whole.layers["counts"] = layout(COUNTS)
     whole.X = layout(COUNTS * 2)
     whole.obsm = {"fates": np.eye(4), "X_pca": np.eye(4)}
+    whole.layers["doubled"] = whole.X
+    whole.uns = {"log1p": {"base": 2}, "neighbors": {"k": 15}}
     path = tmp_path / f"cells.{suffix}"
     getattr(whole, f"write_{suffix}")(path)
 
-    with open_matrix(path, ["fates"], use_raw=True) as adata:
+    with open_file(path, ["fates"], use_raw=True) as adata:
         assert_holds_counts(adata)
         assert list(adata.obsm) == ["fates"]
     monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
-    with open_matrix(path, layer="counts") as adata:
+    with open_file(path, layer="counts") as adata:
         assert_holds_counts(adata)
+        assert adata.uns == {"log1p": {"base": 2}}
+        assert "counts" not in adata.layers
+        assert not isinstance(adata.layers["doubled"], np.ndarray | sparse.spmatrix)
+        assert sparse.csr_matrix(adata.layers["doubled"][:]).sum() == 2 * COUNTS.sum()
         assert not isinstance(adata.X, np.ndarray | sparse.spmatrix | sparse.sparray)
-    with pytest.raises(InputError, match="Nearest names: 'counts'"), open_matrix(path, layer="cts"):
+    with pytest.raises(InputError, match="Nearest names: 'counts'"), open_file(path, layer="cts"):
         pass
-
-
-def test_outputs_never_reach_an_input(tmp_path):
-    source = save(tmp_path, CLEAN)
-    (tmp_path / "soft.csv").symlink_to(source)
-    os.link(source, tmp_path / "hard.csv")
-    (tmp_path / "store").mkdir()
-    for name in ("cells.csv", "soft.csv", "hard.csv", "store/../cells.csv", "store/new/out.tsv"):
-        with pytest.raises(InputError, match="would change the input"):
-            check_outputs([tmp_path / name], [source, tmp_path / "store"])
-
-
-def test_interrupted_write_keeps_the_old_file(tmp_path):
-    path = save(tmp_path, "old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as draft:
-        draft.write_text("half")
-        raise KeyboardInterrupt
-    assert path.read_text() == "old"
-    assert list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize(("name", "separator"), [("out.tsv", "\t"), ("new/out.csv.gz", ",")])
-def test_written_table_keeps_names_and_digits(tmp_path, name, separator):
-    frame = pd.DataFrame({"gene": [*GENES, 'a,"b"\tc'], "pvalue": [np.nan, 1e-300, *[1 / 3] * 4]})
-    write_table(frame, tmp_path / name)
-    written = pd.read_csv(tmp_path / name, sep=separator, keep_default_na=False, na_values="")
-    pd.testing.assert_frame_equal(written, frame, rtol=1e-15, atol=0)

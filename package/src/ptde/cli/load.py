@@ -1,7 +1,6 @@
 """Gather what the options name into one AnnData."""
 
 import logging
-import traceback
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +9,12 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
-from ptde.errors import InputError, reading, some_of, unknown_name
+from ptde.errors import InputError, ReadError, reading, some_of, unknown_name
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import open_text
 from ptde.io.matrices import kind_of, open_file
 
 logger = logging.getLogger("ptde")
-_STORAGE_LIBRARIES = ("h5py.", "zarr.")
 
 
 def depth_option(args: Namespace) -> str | None:
@@ -43,7 +41,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
     table = _cell_table(args, keys)
     own_keys = [key for key in keys if table is None or key not in table.columns]
     if table and own_keys and kind_of(args.data) in ("text", "10x"):
-        raise unknown_name(f"column in {table.path} named", own_keys[0], table.columns)
+        raise table.lacks(own_keys[0])
 
     with open_file(
         args.data,
@@ -59,35 +57,25 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
             joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
             for key in joined:
                 if key in adata.obs:
+                    if key not in keys:
+                        continue
                     logger.info("Using %r from %s, not from obs.", key, table.path)
                 adata.obs[key] = joined[key]
         for key in args.batch:
             adata.obs[key] = _column(adata, key, "--batch").astype("category")
         for key in args.pseudotime if args.time_order else ():
             adata.obs[key] = _ordered(_column(adata, key, "--time-order"), args.time_order)
-        with _streaming(args.data):
+        try:
             yield adata
-
-
-@contextmanager
-def _streaming(path: Path) -> Iterator[None]:
-    """A large matrix is read during the test, so damage shows only then, among other failures."""
-    try:
-        yield
-    except Exception as error:
-        frames = traceback.walk_tb(error.__traceback__)
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-        if any(module.startswith(_STORAGE_LIBRARIES) for module in modules):
-            with reading(path, "a stored matrix"):
-                raise
-        raise
+        except ReadError as error:  # a large matrix is read only during the test
+            raise ReadError(f"{args.data}: ", error.wording) from error
 
 
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
     if args.cell_table:
         table = CellTable(args.cell_table, keys, args.cell_column)
         if set(keys).isdisjoint(table.columns):
-            raise unknown_name(f"column in {table.path} named", keys[0], table.columns)
+            raise table.lacks(keys[0])
         return table
     if args.cell_column or args.skip_unlisted:
         raise InputError("--cell-column and --skip-unlisted need --cell-table.")

@@ -1,6 +1,8 @@
 """A text table of per-cell values, joined to the data by cell name."""
 
 import logging
+import re
+import sys
 from collections.abc import Collection, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
@@ -11,28 +13,26 @@ import pandas as pd
 
 from ptde.errors import InputError, some_of, unknown_name
 from ptde.io.delimited import DelimitedFile
+from ptde.io.header import misaligned, no_header
 from ptde.io.numbers import is_missing, is_number, to_numbers
 
 logger = logging.getLogger("ptde")
 _SAMPLE_ROWS = 1000
+_MOST_LABELS = 100  # a column with more values in the sample is no batch
+_HEADING_OF_NAMES = re.compile(r"(cell|barcode)s?([ ._]?(id|name|barcode)s?)?", re.IGNORECASE)
 
 
 class CellTable:
-    """The columns of a table that are among `keys`, and those that may name its cells."""
+    """The columns of a table that are among `keys`, or may name its cells or their batches."""
 
     def __init__(self, path: Path, keys: Collection[str], name_column: str | None = None) -> None:
         self.path = path
-        self._file = DelimitedFile(path)
+        self._file = DelimitedFile(path, {*keys, name_column} if name_column else keys)
         self.columns = columns = self._file.columns
         sample = list(islice(self._file.rows(), _SAMPLE_ROWS))
-        for row in sample:
-            if not set(keys).isdisjoint(set(map(str.strip, row.fields)) - set(columns)):
-                raise InputError(
-                    f"{path} seems to have its column names on line {row.line}. "
-                    "Remove the lines above them."
-                )
         sampled = list(zip(*(row.fields for row in sample), strict=True))
         self._refuse_split_decimals(sampled)
+        self._refuse_shifted_header(sampled)
         self._value_columns = {key: self._position(key) for key in keys if key in columns}
         if name_column is not None:
             self._name_columns = [self._position(name_column)]
@@ -41,15 +41,19 @@ class CellTable:
             self._name_columns = [at for at in others if _may_be_names(sampled[at])] or others[:1]
         if not self._name_columns:
             raise InputError(f"{path} has no column of cell names, only {some_of(columns)}.")
+        self._label_columns = {
+            name: at
+            for at, name in enumerate(columns)
+            if name and name not in keys and _may_be_labels(sampled[at])
+        }
 
         self._lines: list[int] = []
-        self._text: dict[int, list[str]] = {
-            at: [] for at in (*self._name_columns, *self._value_columns.values())
-        }
+        kept = (*self._name_columns, *self._value_columns.values(), *self._label_columns.values())
+        self._text: dict[int, list[str]] = {at: [] for at in kept}
         for line, fields in self._file.rows():
             self._lines.append(line)
             for at, column in self._text.items():
-                column.append(fields[at].strip())
+                column.append(sys.intern(fields[at].strip()))
 
     def count_listed(self, names: Sequence[str]) -> int:
         """How many of `names` the table has as cells."""
@@ -58,25 +62,39 @@ class CellTable:
     def join(
         self, cells: pd.Index, *, labels: Collection[str] = (), skip_unlisted: bool = False
     ) -> pd.DataFrame:
-        """The values for `cells`, in their order. Columns among `labels` stay text."""
+        """The values for `cells`, in their order. Columns among `labels` stay text.
+
+        After the keys come the other columns that could be batches, so that a test can say when
+        it should have been adjusted for one.
+        """
         rows = self._rows_of(cells, skip_unlisted)
         listed = np.flatnonzero(rows >= 0)
         frame = pd.DataFrame(
             {key: self._values(key, rows[listed], key in labels) for key in self._value_columns},
             index=listed,
         )
+        for name, at in self._label_columns.items():
+            frame[name] = _as_labels([self._text[at][row] for row in rows[listed].tolist()])
         return frame.reindex(np.arange(len(cells))).set_axis(cells)
+
+    def lacks(self, key: str) -> InputError:
+        """The error for a column that the table does not have."""
+        if self._file.header.holds_values():
+            return no_header(self.path, self._file.header)
+        error = unknown_name(f"column in {self.path} named", key, self.columns)
+        line = self._file.header.line
+        return InputError(error.wording, f" Line {line} was read as the header.")
 
     def _position(self, key: str) -> int:
         if key not in self.columns:
-            raise unknown_name(f"column in {self.path} named", key, self.columns)
+            raise self.lacks(key)
         if self.columns.count(key) > 1:
             raise InputError(f"{self.path} has several columns named {key!r}.")
         return self.columns.index(key)
 
     def _refuse_split_decimals(self, sampled: list[tuple[str, ...]]) -> None:
         """`A,0,25` under `cell,time` has the shape of R's header without row names."""
-        if not (self._file.short_header and self._file.separator == ","):
+        if not (self._file.header.is_short and self._file.separator == ","):
             return
         whole = [all(text.lstrip("-").isdigit() for text in column) for column in sampled[1:]]
         points = any("." in text and is_number(text) for column in sampled for text in column)
@@ -86,6 +104,16 @@ class CellTable:
                 "decimal commas, put them in quotes or use another separator; if not, give "
                 "the first column a name."
             )
+
+    def _refuse_shifted_header(self, sampled: list[tuple[str, ...]]) -> None:
+        """`cell,time` over `A,0.25,7` has the shape of R's header, but lacks its last name."""
+        if self.columns[0] or len(self.columns) < 2:
+            return
+        name, column = self.columns[1], sampled[1]
+        is_numeric = 2 * sum(map(is_number, column)) > len(column)
+        if _HEADING_OF_NAMES.fullmatch(name) and is_numeric and not _may_be_names(column):
+            evidence = f"{name!r} would stand over {some_of(column, 2)}"
+            raise misaligned(self.path, self._file.header.line, evidence)
 
     def _matches(self, names: Sequence[str]) -> dict[int, int]:
         known = set(names)
@@ -147,7 +175,7 @@ class CellTable:
         # A column of numbers with a few stray words is a mistake, not a set of categories.
         if as_labels or 2 * sum(map(is_number, present)) < len(present):
             self._refuse_look_alikes(key, present)
-            return pd.Categorical([text if text in present else None for text in texts])
+            return _as_labels(texts)
         return to_numbers(
             texts,
             self._file.separator,
@@ -167,7 +195,20 @@ class CellTable:
                 )
 
 
+def _as_labels(texts: list[str]) -> pd.Categorical:
+    labels = pd.Categorical(texts)
+    return labels.remove_categories(list(filter(is_missing, labels.categories)))
+
+
 def _may_be_names(sample: Sequence[str]) -> bool:
     """Names are mostly distinct, and are not fractions."""
-    fractions = sum(is_number(text) and ("." in text or "," in text) for text in sample)
-    return 2 * len(set(sample)) > len(sample) and 2 * fractions < len(sample)
+    return 2 * len(set(sample)) > len(sample) and not _are_fractions(sample)
+
+
+def _may_be_labels(sample: Sequence[str]) -> bool:
+    distinct = set(sample)
+    return len(distinct) <= min(_MOST_LABELS, len(sample) / 2) and not _are_fractions(distinct)
+
+
+def _are_fractions(texts: Collection[str]) -> bool:
+    return 2 * sum(is_number(text) and ("." in text or "," in text) for text in texts) >= len(texts)

@@ -2,21 +2,18 @@
 
 import csv
 import gzip
-from collections.abc import Iterable, Iterator
-from itertools import islice
+import re
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from ptde.errors import InputError, reading
+from ptde.io.header import Row, find_header, is_comment
 
 # Commas come after tabs and semicolons, beside which they may be decimal marks.
 SEPARATORS = "\t;,| "
-_LINES_TO_FIND_SEPARATOR = 20
-
-
-class Row(NamedTuple):
-    line: int
-    fields: list[str]
+_TOP_LINES = 50  # these settle the separator and the header; comments do not count
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n?', re.IGNORECASE)
 
 
 def open_text(path: Path) -> TextIO:
@@ -27,43 +24,51 @@ def open_text(path: Path) -> TextIO:
 class DelimitedFile:
     """A header and rows of the same width. Every field stays text."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
+        """`expected` are names that the header may hold, which help to tell it from a title."""
         self.path = path
         with reading(path, "a table"), open_text(path) as stream:
-            self.separator = _separator(
-                list(islice(filter(str.strip, stream), _LINES_TO_FIND_SEPARATOR))
-            )
-        top = list(islice(self._all_rows(), 2))
-        if len(top) < 2:
-            problem = "has a header but no rows" if top else "is empty"
-            raise InputError(f"{path} {problem}.")
-        header, first = top
-        self.header_line = header.line
-        self.columns = [name.strip() for name in header.fields]
-        # R's write.table gives the row names no place in the header.
-        # It never ends a row in a separator, which would give the same widths.
-        self.short_header = len(first.fields) == len(self.columns) + 1 and all(
-            (self.columns[0], first.fields[-1].strip())
-        )
-        if self.short_header:
-            self.columns.insert(0, "")
+            lines = _top_lines(stream)
+            hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None
+            if hint:
+                lines[0] = ""
+            self.separator = hint[1] if hint else _separator(lines)
+            self.header = find_header(path, list(_split(lines, self.separator)), expected)
+        self.columns = self.header.columns
+        if not any(self.rows()):
+            raise InputError(f"{path} has a header but no rows.")
 
     def rows(self) -> Iterator[Row]:
-        """The rows below the header, without blank ones."""
+        """The rows below the header, without blank ones and comments."""
         width = len(self.columns)
-        for row in islice(self._all_rows(), 1, None):
-            if len(row.fields) != width:
+        for row in self._all_rows():
+            if row.line <= self.header.line:
+                continue
+            if len(row.fields) == width:
+                yield row
+            elif not is_comment(row):
                 raise InputError(
                     f"{self.path}, line {row.line}: found {len(row.fields):,} fields, but the "
-                    f"header on line {self.header_line} calls for {width:,}. Look for a title "
-                    "above the header, a row cut short, or a separator (such as a decimal "
+                    f"header on line {self.header.line} calls for {width:,}. Look for a name "
+                    "missing from the header, a row cut short, or a separator (such as a decimal "
                     "comma) inside a value without quotes."
                 )
-            yield row
 
     def _all_rows(self) -> Iterator[Row]:
         with reading(self.path, "a table"), open_text(self.path) as stream:
             yield from _split(stream, self.separator)
+
+
+def _top_lines(stream: TextIO) -> list[str]:
+    lines, counted = [], 0
+    while counted < _TOP_LINES and (line := stream.readline()):
+        lines.append(line)
+        counted += _has_content(line)
+    return lines
+
+
+def _has_content(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("#")
 
 
 def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
@@ -73,6 +78,7 @@ def _split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterat
 
 def _separator(lines: list[str]) -> str:
     """The first separator that splits most of the lines."""
+    lines = list(filter(_has_content, lines))
     for strict in (True, False):
         for separator in SEPARATORS:
             try:

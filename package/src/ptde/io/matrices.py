@@ -23,12 +23,18 @@ _KIND_OF = {
     ".tsv": "text",
     ".txt": "text",
 }
+_SAVED_BY_R = (".rds", ".rda", ".rdata", ".robj", ".qs", ".h5seurat")
 
 
 def kind_of(path: Path) -> str:
     if path.is_dir():
         is_zarr = any((path / marker).exists() for marker in ("zarr.json", ".zgroup"))
         return "zarr" if is_zarr else "10x"
+    if format_suffix(path) in _SAVED_BY_R:
+        raise InputError(
+            f"{path} holds an R object, which only R can read. Export its counts and pseudotime "
+            "as docs/recipes.md shows for Seurat and SingleCellExperiment."
+        )
     if format_suffix(path) not in _KIND_OF:
         raise InputError(
             f"Cannot tell the format of {path}. Give an .h5ad file, a Zarr store, a 10x folder "
@@ -74,6 +80,11 @@ def open_file(
         table_for_bare_matrix()
         yield tenx.read_folder(path)
     elif kind == "zarr":
+        if (path / "zarr.json").exists() and zarr.__version__.startswith("2."):
+            raise InputError(
+                f"{path} is in Zarr format 3, which zarr {zarr.__version__} cannot read. "
+                "Upgrade it: pip install 'zarr>=3.1'."
+            )
         with reading(path, "a Zarr store"):
             adata = read_store(path, zarr.open_group(path, mode="r"), keys, layer, use_raw)
         yield adata

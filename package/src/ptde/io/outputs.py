@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING
 
 from ptde.errors import InputError
+from ptde.io.writers import write_text, write_workbook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +24,14 @@ def format_suffix(path: Path) -> str:
 
 
 def check_table_name(path: Path) -> None:
-    if path != STANDARD_OUTPUT and format_suffix(path) not in _SEPARATOR_OF:
-        raise InputError(f"Cannot write a table to {path}: end it in .tsv, .csv or .txt (and .gz).")
+    if not (path == STANDARD_OUTPUT or _is_workbook(path) or format_suffix(path) in _SEPARATOR_OF):
+        raise InputError(
+            f"Cannot write a table to {path}: end it in .tsv, .csv or .txt (and .gz), or in .xlsx."
+        )
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -66,9 +73,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_table(table: "pd.DataFrame", path: Path) -> None:
+    """Write in the format that `path` names, such that no name runs as a formula."""
     if path == STANDARD_OUTPUT:
-        table.to_csv(sys.stdout.buffer, sep="\t", index=False)
+        write_text(table, sys.stdout.buffer, "\t")
         sys.stdout.flush()
         return
     with replacing(path) as draft:
-        table.to_csv(draft, sep=_SEPARATOR_OF[format_suffix(path)], index=False)
+        if _is_workbook(path):
+            write_workbook(table, draft)
+        else:
+            write_text(table, draft, _SEPARATOR_OF[format_suffix(path)])

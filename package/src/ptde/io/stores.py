@@ -17,6 +17,9 @@ def read_store(
 ) -> AnnData:
     """The chosen matrix as X, with obs and the obsm entries among `keys`.
 
+    The other layers stay on disk, for an error to say which holds counts. uns keeps only scanpy's
+    record of the logarithm's base.
+
     `root` is an h5py or Zarr group, and must stay open while the matrix is in use.
     """
     if not _keys(root, "obs") or not _keys(root, "var"):
@@ -29,11 +32,14 @@ def read_store(
     for key in keys:
         if key not in obs and key not in obsm_keys:
             raise unknown_name("per-cell value named", key, [*obs, *obsm_keys])
+    others = [] if use_raw else [name for name in _keys(root, "layers") if name != layer]
     return AnnData(
         _load(stored),
         obs=obs,
         var=read_elem(root["raw/var" if use_raw else "var"])[[]],
         obsm={key: read_elem(root["obsm"][key]) for key in keys if key not in obs},
+        layers={name: _on_disk(root["layers"][name]) for name in others},
+        uns={key: read_elem(root["uns"][key]) for key in _keys(root, "uns") if key == "log1p"},
     )
 
 
@@ -61,7 +67,11 @@ def _load(stored: Any) -> Any:
     is_sparse = hasattr(stored, "keys")
     arrays = [stored["data"], stored["indices"]] if is_sparse else [stored]
     size = sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays)
-    if is_sparse:
-        matrix = sparse_dataset(stored)
-        return matrix if size > LOADED_WHOLE else matrix.to_memory()
-    return stored if size > LOADED_WHOLE else stored[...]
+    matrix = _on_disk(stored)
+    if size > LOADED_WHOLE:
+        return matrix
+    return matrix.to_memory() if is_sparse else matrix[...]
+
+
+def _on_disk(stored: Any) -> Any:
+    return sparse_dataset(stored) if hasattr(stored, "keys") else stored

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from scipy.io import mmread
+from scipy.io import mminfo, mmread
 
 from ptde.errors import InputError, reading, some_of
 
@@ -46,13 +46,15 @@ def read_folder(path: Path) -> AnnData:
     matrix_file, barcode_file, feature_file = folder_files(path)
     barcodes, features = _read_list(barcode_file), _read_list(feature_file)
     with reading(matrix_file, "a Matrix Market file"):
-        matrix = sparse.csr_matrix(mmread(matrix_file).T)
-    if matrix.shape != (len(barcodes), len(features)):
+        n_features, n_cells, *_ = mminfo(matrix_file)
+    if (n_cells, n_features) != (len(barcodes), len(features)):
         raise InputError(
-            f"{matrix_file} has {matrix.shape[1]:,} features by {matrix.shape[0]:,} cells, but "
+            f"{matrix_file} has {n_features:,} features by {n_cells:,} cells, but "
             f"{feature_file.name} has {len(features):,} lines and {barcode_file.name} has "
             f"{len(barcodes):,}. Those two files must have no header."
         )
+    with reading(matrix_file, "a Matrix Market file"):
+        matrix = sparse.csr_matrix(mmread(matrix_file).T)
     symbols = features.get(1, features[0])
     return _genes_only(path, matrix, barcodes[0], symbols, features.get(2))
 

@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from ptde.errors import InputError, some_of
 from ptde.io.cell_table import CellTable
-from ptde.io.delimited import DelimitedFile, Row
+from ptde.io.delimited import DelimitedFile
+from ptde.io.header import Row, no_header
 from ptde.io.numbers import to_numbers
 
 logger = logging.getLogger("ptde")
@@ -32,12 +33,14 @@ def read_text_matrix(
     file = DelimitedFile(path)
     if len(file.columns) < 2:
         raise InputError(
-            f"{path} starts with one column, not with a row of names. Remove any title above it."
+            f"{path} has one column. Separate its fields by commas, tabs, semicolons, | or spaces."
         )
+    if file.header.holds_values() and not table.count_listed(file.columns[1:]):
+        raise no_header(path, file.header)
     if file.columns[0] and table.count_listed(file.columns[:1]):
         raise InputError(
-            f"{path} starts with the cell name {file.columns[0]!r}, so it has no gene names. "
-            "A matrix needs names in both its first row and its first column."
+            f"{path} starts with the cell name {file.columns[0]!r}, so it has no header or no "
+            "gene names. A matrix needs names in both its first row and its first column."
         )
     row_names: list[str] = []
     blocks = []
@@ -75,7 +78,7 @@ def _values(file: DelimitedFile, rows: list[Row]) -> np.ndarray:
         return f"{file.path}, line {rows[row].line}, column {names[column] or column + 2!r}"
 
     texts = list(chain.from_iterable(row.fields[1:] for row in rows))
-    advice = "Only the first row and the first column may hold text, so remove any title."
+    advice = "Only the header and the first column may hold text."
     values = to_numbers(texts, file.separator, place, advice).reshape(len(rows), len(names))
     # A separator at the end of each line leaves a column with no name and no values.
     named = np.array(names) != ""
