@@ -1,0 +1,113 @@
+"""The design of a comparison between conditions, and the designs that cannot be tested."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde.design.contrast import MOST_GROUPS, Contrast, build_contrast, mixed_samples
+from ptde.design.grid import in_shared_time, quantile_bins
+from ptde.errors import InputError, argument, setting, some_of
+from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+from ptde.inputs.types import PerCell
+from ptde.inputs.variables import Variable, find_variable
+from ptde.notices import notify
+
+_NOTABLE_LOSS = 0.1  # of the cells; a few always lie beyond the other groups' first or last
+
+
+class ConditionDesign(NamedTuple):
+    contrast: Contrast
+    condition: Variable  # in the contrast's cells
+    span: float  # how much of the condition's own unit a tested column covers
+
+
+def find_condition(
+    dataset: Dataset, given: PerCell, reference: object, cells: np.ndarray
+) -> Variable:
+    """With the reference as its first level."""
+    condition = find_variable(dataset, given, "condition", cells)
+    if condition.levels is None and len(np.unique(condition.values[cells])) <= 2:
+        condition = find_variable(dataset, given, "condition", cells, as_labels=True)
+        reference = _as_written(reference, condition)
+    if reference is None:
+        return condition
+    if condition.levels is None:
+        raise InputError(
+            f"{condition.name!r} holds numbers, which are read as an amount and have no ",
+            argument("reference"),
+            ". Make it categorical to compare groups.",
+        )
+    condition.among(cells).starting_with(reference)  # refuses a group that has no cells here
+    return condition.starting_with(reference)
+
+
+def _as_written(reference: object, numbers: Variable) -> object:
+    """The level "1.0" for a reference of 1."""
+    spellings = (str(reference), f"{reference}.0", str(reference).removesuffix(".0"))
+    return next((level for level in numbers.levels or () if level in spellings), reference)
+
+
+def condition_design(
+    lineage: Lineage, condition: Variable, samples: Variable | None, covariates: Sequence[Variable]
+) -> ConditionDesign:
+    is_shared = _in_shared_time(lineage, condition.among(lineage.cells))
+    cells = lineage.cells[is_shared]
+    condition = condition.among(cells)
+    if samples is not None:
+        samples = samples.among(cells)
+        _check_replicates(condition, samples)
+    others = [covariate.among(cells) for covariate in covariates]
+    contrast = build_contrast(cells, lineage.times[is_shared], condition, samples, others)
+    means = np.bincount(contrast.units, condition.values) / np.bincount(contrast.units)
+    return ConditionDesign(contrast, condition, 1.0 if condition.levels else float(np.ptp(means)))
+
+
+def _in_shared_time(lineage: Lineage, condition: Variable) -> np.ndarray:
+    where = f"{condition.name!r} in lineage {lineage.name!r}"
+    levels, groups = condition.levels, condition.values
+    if levels is None:
+        groups = quantile_bins(condition.values, MOST_GROUPS)[0]
+    if groups.max() == 0:
+        raise InputError(f"{where} has only one value, so there is nothing to compare.")
+    if groups.max() >= MOST_GROUPS:
+        raise InputError(f"{where} has {groups.max() + 1:,} groups; the limit is {MOST_GROUPS}.")
+    is_shared = in_shared_time(lineage.times, groups)
+    sizes = np.bincount(groups[is_shared], minlength=groups.max() + 1)
+    apart = [levels[code] for code in np.flatnonzero(sizes < FEWEST_CELLS)] if levels else []
+    if apart or sizes.sum() < FEWEST_CELLS:
+        raise InputError(
+            f"The values of {where} share no stretch of pseudotime"
+            + (f" with {FEWEST_CELLS} cells of {some_of(apart)}" if apart else "")
+            + ", so a difference between them cannot be told from a change along time."
+        )
+    if is_shared.mean() < 1 - _NOTABLE_LOSS:
+        notify(
+            f"Lineage {lineage.name!r}: left out {np.count_nonzero(~is_shared):,} of "
+            f"{len(is_shared):,} cells, at times that only one condition reaches."
+        )
+    return is_shared
+
+
+def _check_replicates(condition: Variable, samples: Variable) -> None:
+    if mixed := mixed_samples(samples, condition, samples.values):
+        raise InputError(
+            f"{condition.name!r} varies within {some_of(mixed)} of {samples.name!r}. For a paired "
+            "design, give each donor and condition its own label in ",
+            argument("samples"),
+            ", and the donor in ",
+            argument("covariates", "--batch"),
+            ".",
+        )
+    if condition.levels is None:
+        return
+    groups = np.empty(samples.values.max() + 1, np.int64)
+    groups[samples.values] = condition.values
+    if lone := [condition.levels[code] for code in np.flatnonzero(np.bincount(groups) < 2)]:
+        raise InputError(
+            f"There is only one sample in {some_of(lone)}, so the condition cannot be told from "
+            "the individual. Each group needs two or more. ",
+            setting("samples", None),
+            " takes cells as the replicates, and then the result holds for these samples alone.",
+        )

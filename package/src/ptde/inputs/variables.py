@@ -1,0 +1,72 @@
+"""Resolve samples, conditions and their covariates into labels or amounts."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ptde.errors import InputError, some_of, unknown_name
+from ptde.inputs.dataset import Dataset, as_numbers, cell_values, named_columns
+from ptde.inputs.types import PerCell, PerCellColumns
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    values: np.ndarray  # places in `levels`, or amounts
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def kind(self) -> str:
+        return "continuous" if self.levels is None else "categorical"
+
+    def among(self, cells: np.ndarray) -> Self:
+        """In these cells, with only the levels that occur there."""
+        if self.levels is None:
+            return replace(self, values=self.values[cells])
+        codes = self.values[cells]
+        occurs = np.bincount(codes, minlength=len(self.levels)) > 0
+        levels = tuple(self.levels[code] for code in np.flatnonzero(occurs))
+        return replace(self, values=(np.cumsum(occurs) - 1)[codes], levels=levels)
+
+    def starting_with(self, level: object) -> Self:
+        assert self.levels is not None
+        if str(level) not in self.levels:
+            raise unknown_name(f"group in {self.name!r} named", level, self.levels)
+        first = self.levels.index(str(level))
+        codes = np.where(self.values == first, 0, self.values + (self.values < first))
+        levels = (self.levels[first], *self.levels[:first], *self.levels[first + 1 :])
+        return replace(self, values=codes, levels=levels)
+
+
+def find_variable(
+    dataset: Dataset, given: PerCell, what: str, cells: np.ndarray, as_labels: bool = False
+) -> Variable:
+    """For every cell, of which `cells` must have a value. Numbers are amounts unless `as_labels`.
+
+    Levels are in a categorical's own order, or else sorted.
+    """
+    values = cell_values(dataset, given, what).infer_objects()
+    name = what if values.name is None else str(values.name)
+    if values.dtype.kind in "iuf" and not as_labels:
+        variable = Variable(name, as_numbers(values, what))
+        is_missing = ~np.isfinite(variable.values)
+    else:
+        codes, levels = pd.factorize(values, sort=True)
+        variable, is_missing = Variable(name, codes, tuple(map(str, levels))), codes < 0
+    if len(rows := cells[is_missing[cells]]):
+        raise InputError(
+            f"{name!r} is missing in {len(rows):,} cells ({some_of(dataset.cells[rows], 3)}). "
+            "Fill those in, or leave the cells out by giving them no pseudotime."
+        )
+    return variable
+
+
+def find_variables(
+    dataset: Dataset, given: PerCellColumns | None, what: str, cells: np.ndarray
+) -> list[Variable]:
+    columns = [] if given is None else named_columns(dataset, given, what)[0]
+    return [
+        replace(find_variable(dataset, column, what, cells), name=name) for name, column in columns
+    ]

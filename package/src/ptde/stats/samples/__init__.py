@@ -1,0 +1,1 @@
+"""Compare curves between conditions or lineages, with samples or cells as the replicates."""

@@ -1,0 +1,174 @@
+"""Compare expression along pseudotime between conditions."""
+
+import numpy as np
+import pandas as pd
+
+from ptde._compiled.workers import Workers, thread_count
+from ptde.design.conditions import ConditionDesign, condition_design, find_condition
+from ptde.inputs.dataset import as_dataset, select_genes
+from ptde.inputs.lineages import find_lineages
+from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
+from ptde.inputs.variables import find_variable, find_variables
+from ptde.notices import collect_notices
+from ptde.result import Parameters, Plain, Result, check_key
+from ptde.stats.combine import cauchy
+from ptde.tools.comparison import (
+    LOG_2,
+    Compared,
+    check_min_cells,
+    gene_table,
+    open_counts,
+    stack_lineages,
+)
+from ptde.tools.recording import record_arguments
+from ptde.tools.tables import benjamini_hochberg
+
+
+def condition_test(
+    data: Data,
+    pseudotime: PerCellColumns,
+    condition: PerCell,
+    *,
+    samples: PerCell | None,
+    covariates: PerCellColumns | None = None,
+    reference: str | float | None = None,
+    layer: str | None = None,
+    use_raw: bool = False,
+    values: Values = "auto",
+    genes: Genes | None = None,
+    depth: PerCell | None = "auto",
+    weights: PerCellColumns | None = None,
+    min_weight: float = 0.5,
+    min_cells: int = 5,
+    key_added: str | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> pd.DataFrame:
+    """Test each gene for a difference between conditions, at matched pseudotimes.
+
+    Parameters
+    ----------
+    data, pseudotime
+        As in `association_test`. Several lineages are tested one by one.
+    condition
+        An obs key or a vector: two or more groups, or an amount such as age. Numbers with more
+        than two values are an amount.
+    samples
+        Each cell's biological sample. None makes cells the replicates, so that any difference
+        between individuals counts as one between conditions.
+    covariates
+        Properties of the samples: numbers as amounts, anything else as groups. For a paired
+        design, give the donor.
+    reference
+        The group that fold changes are relative to. By default it is the first category, or the
+        first in sorted order.
+    layer, use_raw, values, genes, depth, weights, min_weight, min_cells
+        As in `association_test`.
+    key_added, n_jobs, progress
+        As in `association_test`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row for each gene and lineage. `pvalue` and `qvalue` are for any difference, and
+        docs/comparisons.md describes the other columns.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> rng = np.random.default_rng(0)
+    >>> donor, time = np.repeat(np.arange(6), 100), rng.random(600)
+    >>> means = np.ones((600, 300))
+    >>> means[donor >= 3, 0] = 4
+    >>> result = ptde.condition_test(rng.poisson(means), time, donor >= 3, samples=donor)
+    >>> int(result["pvalue"].idxmin()), round(float(result["log2_fold_change"][0]))
+    (0, 2)
+    """
+    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
+    if key_added is not None:
+        check_key(dataset.adata, key_added)
+    check_min_cells(min_cells)
+    wanted = select_genes(dataset, genes)
+    with collect_notices() as notices:
+        lineages, several = find_lineages(dataset, pseudotime, weights, min_weight)
+        used = np.unique(np.concatenate([lineage.cells for lineage in lineages]))
+        groups = find_condition(dataset, condition, reference, used)
+        donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
+        others = find_variables(dataset, covariates, "covariate", used)
+        designs = [condition_design(lineage, groups, donors, others) for lineage in lineages]
+        tables = []
+        with open_counts(dataset, used, depth, values, workers) as counts:
+            for design in designs:
+                found = counts.compare(design.contrast, min_cells)
+                log_pvalues, columns = _columns(found, design, wanted)
+                sizes = found.n_cells, found.n_detected, min_cells
+                tables.append(gene_table(dataset, wanted, log_pvalues, columns, *sizes))
+
+    names, n_cells = [each.name for each in lineages], [len(d.contrast.cells) for d in designs]
+    details: dict[str, Plain] = {
+        "units": "cells" if donors is None else "samples",
+        "condition": groups.name,
+        "condition_kind": groups.kind,
+        "min_cells": int(min_cells),
+    }
+    if (levels := designs[0].condition.levels) is not None:
+        details |= {"groups": list(levels), "reference": levels[0]}
+    if donors is not None:
+        details["n_samples"] = [len(design.contrast.blocks) for design in designs]
+    parameters = Parameters(
+        test="condition",
+        **record_arguments(
+            dataset,
+            layer=layer,
+            use_raw=use_raw,
+            values=values,
+            condition=condition,
+            samples=samples,
+            covariates=covariates,
+            reference=reference,
+            depth=depth,
+            weights=weights,
+            min_weight=min_weight,
+            min_cells=min_cells,
+        ),
+        scale=counts.scale.name,
+        depth=counts.depth_name,
+        covariates=[covariate.name for covariate in others],
+        covariate_kinds=[covariate.kind for covariate in others],
+        lineages=names,
+        n_cells=n_cells,
+        n_cells_left_out=[len(dataset.cells) - count for count in n_cells],
+        details=details,
+    )
+    table = stack_lineages(tables, names) if several else tables[0]
+    result = Result(table, parameters, notices=notices)
+    if key_added is not None and dataset.adata is not None:
+        result.store(dataset.adata, key_added)
+    return result.frame()
+
+
+def _columns(
+    found: Compared, design: ConditionDesign, wanted: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray | pd.Categorical]]:
+    differences, levels = found.differences, design.condition.levels
+    level = found.column(differences.log_pvalue(0, 1))
+    shape = found.column(differences.log_pvalue_of_shape(1))
+    columns: dict[str, np.ndarray | pd.Categorical] = {}
+    for name, log_pvalues in (("level", level), ("shape", shape)):
+        columns[f"pvalue_{name}"] = pvalues = np.exp(log_pvalues)
+        columns[f"qvalue_{name}"] = qvalues = np.full(len(pvalues), np.nan)
+        qvalues[wanted] = benjamini_hochberg(pvalues[wanted])
+
+    each = np.arange(len(found.tested))
+    to_log2 = 1.0 / (LOG_2 * design.span)
+    changes = differences.curves(1).values[0] * to_log2
+    largest = np.abs(changes).argmax(axis=0)
+    curves = differences.curves()
+    place, group = curves.clearest()
+    columns["log2_fold_change"] = found.column(changes[largest, each])
+    columns["peak"] = found.column(design.contrast.grid.times[place])
+    columns["log2_fold_change_peak"] = found.column(curves.values[place, group, each] * to_log2)
+    if levels is not None and len(levels) > 2:
+        for name, of_group in zip(levels[1:], changes, strict=True):
+            columns[f"log2_fold_change[{name}]"] = found.column(of_group)
+    return cauchy([level, shape], (1, 1)), columns
