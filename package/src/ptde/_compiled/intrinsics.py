@@ -140,3 +140,14 @@ def add_lane(_: Any, lanes: Any, lane: Any, others: Any, factor: Any) -> Any:
         return _add_where(builder, args[0], "==", args[1], addend)
 
     return lanes(lanes, types.int32, others, lanes.dtype), generate
+
+
+@intrinsic
+def add_scaled(_: Any, lanes: Any, others: Any, factor: Any) -> Any:
+    """`lanes + factor * others`"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(args[1], _broadcast(builder, args[2]), flags=("contract",))
+        return builder.fadd(args[0], product, flags=("contract",))
+
+    return lanes(lanes, others, lanes.dtype), generate

@@ -1,6 +1,5 @@
 """Build a lineage's design from its pseudotime, depth and covariates."""
 
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,24 +7,30 @@ import numpy as np
 import pandas as pd
 
 from ptde._compiled.jit import Floats, Longs
-from ptde.design.order import CellOrder, in_time_order
-from ptde.design.strata import Ranked, Stratification, group_means, stratify, uniforms
+from ptde.design.order import CellOrder
+from ptde.design.strata import (
+    MOST_TIME_POINTS,
+    Ranked,
+    group_means,
+    spline_features,
+    stratify,
+    uniforms,
+)
+from ptde.design.timeline import Timeline, make_timeline
 from ptde.errors import InputError, some_of
 from ptde.inputs.covariates import Covariate
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
 _LEAST_FREEDOM = 0.01  # the share of pseudotime's variance that a covariate must leave
 _LITTLE_FREEDOM = 0.1
-_log = logging.getLogger("ptde")
 
 
-class Timeline(NamedTuple):
-    """Where each cell lies. The cells come in a fixed, pseudo-random order."""
-
-    ranks: Floats  # in pseudotime, from 0 to 1
-    adjusted_ranks: Floats  # the same within strata of the other covariates
-    groups: Longs  # of the categorical covariates
+class Arrangement(NamedTuple):
+    order: CellOrder
+    timeline: Timeline
+    groups: Longs  # of the categorical covariates, at each position
 
 
 class Adjustment:
@@ -44,48 +49,52 @@ class Adjustment:
             cells, times = cells[keep], times[keep]
         self.cells, self.times, self.hashes = cells, times, hashes[cells]
         self.groups = _groups(cells, categorical)
-        self.time, self.jitter = Ranked(times, self.hashes, 1), uniforms(self.hashes, 2)
+        # Time runs from the first of these cells to the next, whichever way the user's does.
+        self._is_reversed = times[0] > times[np.argmax(times != times[0])]
+        self.time = Ranked(-times if self._is_reversed else times, self.hashes, 1)
         self.continuous: list[Ranked] = []
         for covariate in covariates:
             if not covariate.is_categorical:
                 self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
 
-    def timeline(self) -> Timeline:
-        return Timeline(self.time.ranks, self._stratify(self.continuous).ranks, self.groups)
+    @property
+    def has_few_times(self) -> bool:
+        return len(self.time.sizes) <= MOST_TIME_POINTS
 
-    def order(self, depth: Floats | None, of_counts: bool) -> CellOrder:
-        """Counts are in proportion to depth, so their trends can use its values, not only order."""
-        continuous = self.continuous
-        if depth is not None:
-            continuous = [self._ranked("depth", depth), *continuous]  # cut along depth first
-        if not of_counts or depth is None or not depth.min() >= 0 < depth.max():
-            depth = None
-        found = self._stratify(continuous)
-        if not found.strata.any():
-            return in_time_order(self.cells, self.times)
-        self._warn_of_little_freedom(found.strata)
-        order = found.ranks.argsort()
-        return CellOrder(
-            self.cells[order].astype(np.int32),
-            self.times[order],
-            self.time.ranks[order],
-            found.strata[order].astype(np.int32),
-            found.tie_sizes,
-            None if depth is None else depth[order],
+    def arrange(self) -> Arrangement:
+        """Put the cells in order of their rank in time among like cells."""
+        n, ranks = len(self.cells), self.time.ranks
+        if self.continuous or self.groups.any():
+            found = stratify(self.time, self.groups, self.continuous, uniforms(self.hashes, 2))
+            self._warn_of_little_freedom(found.strata)
+            order, tie_sizes = found.ranks.argsort(), found.tie_sizes
+            strata = found.strata[order].astype(np.int32)
+        else:
+            order, strata = self.time.order, np.zeros(n, np.int32)
+            tie_sizes = self.time.sizes if self.has_few_times else np.ones(n, np.int64)
+        ranks = ranks[order]
+        features = np.ascontiguousarray(spline_features(self.continuous, n).T[order])
+        return Arrangement(
+            CellOrder(
+                self.cells[order].astype(np.int32),
+                self.times[order],
+                1.0 - ranks if self._is_reversed else ranks,
+                strata,
+                tie_sizes,
+            ),
+            make_timeline(ranks, strata, features, self.hashes[order]),
+            self.groups[order],
         )
 
     def _warn_of_little_freedom(self, strata: Longs) -> None:
         ranks = self.time.ranks
         left = np.sum((ranks - group_means(ranks, strata)) ** 2) / (ranks.var() * len(ranks))
         if left < _LITTLE_FREEDOM:
-            _log.warning(
+            notify(
                 f"Lineage {self.lineage!r}: cells that are alike in what is adjusted for hold only "
                 f"{left:.1%} of the variation in pseudotime. The test has little power, so finding "
                 "no genes would not show that none change."
             )
-
-    def _stratify(self, continuous: Sequence[Ranked]) -> Stratification:
-        return stratify(self.time, self.groups, continuous, self.jitter)
 
     def _ranked(self, name: str, values: Floats) -> Ranked:
         covariate = Ranked(values, self.hashes, 3 + len(self.continuous))
@@ -112,7 +121,7 @@ class Adjustment:
                 )
             raise self._nothing_left(names)
         if not keep.all():
-            _log.warning(
+            notify(
                 f"Lineage {self.lineage!r}: left out {(~keep).sum():,} cells whose group of "
                 f"{some_of([covariate.name for covariate in categorical])} has one pseudotime or "
                 f"fewer than {_SMALLEST_GROUP} cells."

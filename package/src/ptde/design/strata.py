@@ -1,4 +1,4 @@
-"""Group cells that are alike in depth and covariates, and rank pseudotime within each group."""
+"""Group cells that are alike in their covariates, and rank pseudotime within each group."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from ptde.design.order import mid_ranks, run_lengths
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
 _SIZE_TIMES_EVIDENCE, _SMALLEST_STRATUM, _LARGEST_STRATUM = 650.0, 10, 64
 _CHANCE_EVIDENCE = 4.0  # one covariate passes this by chance in under 1% of data sets
-_FEW_TIMES = range(3, 21)  # with more time points, or two, breaking their ties costs little power
+MOST_TIME_POINTS = 20  # more distinct times are a pseudotime, whose ties cost little to break
 _KNOTS = (-np.inf, -2.0, -0.7, 0.7, 2.0)  # in the logit of a covariate's rank
 _LEAST_SPREAD = 0.2
 _NAMES_AT_ONCE = 2**13
@@ -65,13 +65,17 @@ def _rank_within(order: Longs, strata: Longs) -> Longs:
     return ranks
 
 
+def spline_features(continuous: Sequence[Ranked], n_cells: int) -> Floats:
+    """Features x cells: a linear spline of the logit of each covariate's rank."""
+    ranks = np.array([covariate.ranks for covariate in continuous]).reshape(-1, 1, n_cells)
+    return np.maximum(np.log(ranks / (1.0 - ranks)), np.array(_KNOTS)[:, None]).reshape(-1, n_cells)
+
+
 class _Splines:
     """Least squares on a linear spline of each covariate, within groups of cells."""
 
     def __init__(self, continuous: Sequence[Ranked], groups: Longs) -> None:
-        scores = np.array([np.log(z.ranks / (1.0 - z.ranks)) for z in continuous])
-        features = np.maximum(scores[:, None], np.array(_KNOTS)[:, None])
-        self._features = features.reshape(-1, len(groups))
+        self._features = spline_features(continuous, len(groups))
         for feature in self._features:
             feature -= group_means(feature, groups)
         self._gram = np.einsum("an,bn->ab", self._features, self._features)
@@ -117,7 +121,7 @@ def stratify(
     size = max(_SIZE_TIMES_EVIDENCE / max(evidence, 1.0), _SMALLEST_STRATUM)
     strata = _cut(groups, continuous, strengths, min(size, _LARGEST_STRATUM))
     tie_sizes = np.ones(n, np.int64)
-    has_few_times = len(time.sizes) in _FEW_TIMES
+    has_few_times = 2 < len(time.sizes) <= MOST_TIME_POINTS  # two lose little either way
     if has_few_times and evidence <= _CHANCE_EVIDENCE and _holds_times_evenly(strata, time):
         # Then a conditional rank mostly tells the time point, and more surely in a wider stratum.
         strata, tie_sizes = _cut(groups, continuous, strengths, size), time.sizes

@@ -18,8 +18,9 @@ from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
 _TABLE_ENTRIES = 2**24  # of groups x genes, for all threads together
 
 
-def _rounded(weights: Floats, bits: int) -> Floats:
-    step = 2.0 ** (np.frexp(np.abs(weights).max())[1] - bits)
+def rounded(weights: Floats, bits: int) -> Floats:
+    """To so many bits of the largest weight, or of the largest in each column."""
+    step = 2.0 ** (np.frexp(np.maximum(weights.max(axis=0), -weights.min(axis=0)))[1] - bits)
     return np.rint(weights / step) * step
 
 
@@ -29,45 +30,49 @@ class Sums:
     def __init__(
         self, matrix: Matrix, decoding: Decoding, cells: np.ndarray, workers: Workers
     ) -> None:
-        self._matrix, self._decoding, self._cells, self._workers = matrix, decoding, cells, workers
+        self.matrix, self.decoding, self.cells, self.workers = matrix, decoding, cells, workers
         self.n_cells, self.n_genes, self._passes = len(cells), matrix.shape[1], itertools.count(1)
 
-    def moments(self, groups: np.ndarray, n_groups: int) -> tuple[Floats, Floats, Floats]:
-        """Groups x genes sums, each gene's sum of squares, and each cell's total."""
-        sums, squares, totals = self._by_gene(groups, n_groups, np.ones(len(groups)), True)
-        return sums, squares, totals[self._cells]
+    def moments(
+        self, groups: np.ndarray, n_groups: int, weights: Floats | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Groups x genes sums, each gene's sum of squares with a weight for each cell, and each
+        cell's total."""
+        weights = np.ones(len(groups)) if weights is None else rounded(weights, 18)
+        sums, squares, totals = self._by_gene(groups, n_groups, weights, True)
+        return sums, squares, totals[self.cells]
 
     def by_gene(self, groups: np.ndarray, n_groups: int, weights: Floats) -> Floats:
         """Groups x genes sums, with a weight for each cell."""
-        return self._by_gene(groups, n_groups, _rounded(weights, 16), False)[0]
+        return self._by_gene(groups, n_groups, rounded(weights, 16), False)[0]
 
-    def by_cell(self, first: Floats, second: Floats) -> Floats:
-        """Two sums for each cell, from two weights for each gene."""
-        weights = _rounded(np.column_stack([first, second]), 24)
-        (sums,) = self._matrix.sum_over_slabs(
-            f"Measuring depth, pass {next(self._passes)}",
-            self._workers,
-            lambda: (np.zeros((self._matrix.shape[0], 2)),),
-            lambda slab, mine: _add_by_cell(slab, self._decoding, weights, *mine),
+    def by_cell(self, weights: Floats) -> Floats:
+        """Each cell's sum, with a weight for each gene."""
+        weights = rounded(weights, 24)
+        (sums,) = self.matrix.sum_over_slabs(
+            f"Summing, pass {next(self._passes)}",
+            self.workers,
+            lambda: (np.zeros(self.matrix.shape[0]),),
+            lambda slab, mine: _add_by_cell(slab, self.decoding, weights, *mine),
         )
-        return sums.take(self._cells, axis=0).T
+        return sums[self.cells]
 
     def _by_gene(
         self, groups: np.ndarray, n_groups: int, weights: Floats, moments: bool
     ) -> tuple[Floats, ...]:
-        n_cells, n_genes = self._matrix.shape
+        n_cells, n_genes = self.matrix.shape
         all_groups, all_weights = np.full(n_cells, -1, np.int32), np.zeros(n_cells)
-        all_groups[self._cells], all_weights[self._cells] = groups, weights
-        n_threads = min(self._workers.count, max(_TABLE_ENTRIES // int(n_groups * n_genes), 1))
-        return self._matrix.sum_over_slabs(
-            f"Measuring depth, pass {next(self._passes)}",
-            replace(self._workers, count=n_threads),
+        all_groups[self.cells], all_weights[self.cells] = groups, weights
+        n_threads = min(self.workers.count, max(_TABLE_ENTRIES // int(n_groups * n_genes), 1))
+        return self.matrix.sum_over_slabs(
+            f"Summing, pass {next(self._passes)}",
+            replace(self.workers, count=n_threads),
             lambda: (
                 np.zeros((n_groups, n_genes)),
                 np.zeros(n_genes * moments),
                 np.zeros(n_cells * moments),
             ),
-            lambda slab, mine: _add_by_gene(slab, self._decoding, all_groups, all_weights, *mine),
+            lambda slab, mine: _add_by_gene(slab, self.decoding, all_groups, all_weights, *mine),
         )
 
 
@@ -89,18 +94,17 @@ def _add_row(
     for k in range(len(indices)):
         gene, value = at(indices[k]), np.float64(values[k])
         sums[gene] += value
-        squares[gene] += value * value
+        squares[gene] += value * value * weight
         total += value
     totals[cell] = total
 
 
 @inner
-def _row_sums(indices: Ints, values: np.ndarray, weights: Floats) -> tuple[float, float]:
-    first, second = 0.0, 0.0
+def _row_sum(indices: Ints, values: np.ndarray, weights: Floats) -> float:
+    total = 0.0
     for k in range(len(indices)):
-        first += values[k] * weights[at(indices[k]), 0]
-        second += values[k] * weights[at(indices[k]), 1]
-    return first, second
+        total += values[k] * weights[at(indices[k])]
+    return total
 
 
 @kernel
@@ -139,8 +143,10 @@ def _add_by_gene(
             for k in range(count):
                 cell = at(indices[k])
                 if groups[cell] >= 0:
-                    sums[at(groups[cell]), at(own)] += values[k] * weights[cell]
-                    square += values[k] * values[k]
+                    sums[at(groups[cell]), at(own)] += values[k] * (
+                        1.0 if len(squares) else weights[cell]
+                    )
+                    square += values[k] * values[k] * weights[cell]
             if len(squares):
                 squares[own] += square
                 for k in range(count):
@@ -155,15 +161,13 @@ def _add_by_cell(slab: Slab, decoding: Decoding, weights: Floats, sums: Floats) 
         own = slab.first_line + line
         start, stop = slab.offsets[line], slab.offsets[line + 1]
         if has_plain_rows(slab, decoding):
-            sums[own, 0], sums[own, 1] = _row_sums(
+            sums[own] = _row_sum(
                 slab.plain_indices[start:stop], slab.plain_values[start:stop], weights
             )
             continue
         count = read(slab, decoding, line, start, stop, indices, values)
         if slab.lines_are_cells:
-            sums[own, 0], sums[own, 1] = _row_sums(indices[:count], values, weights)
+            sums[own] = _row_sum(indices[:count], values, weights)
         else:
-            first, second = weights[own, 0], weights[own, 1]
             for k in range(count):
-                sums[at(indices[k]), 0] += values[k] * first
-                sums[at(indices[k]), 1] += values[k] * second
+                sums[at(indices[k])] += values[k] * weights[own]

@@ -1,33 +1,34 @@
-"""From the user's arguments to each lineage's measurements: check everything, then compute."""
+"""From checked arguments to each lineage's measurements."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
+from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
-from ptde.design.adjustment import Adjustment
+from ptde.design.adjustment import Adjustment, Arrangement
+from ptde.design.levelling import kept_shares, smooth_drift
 from ptde.design.order import CellOrder, in_time_order
 from ptde.design.strata import hash_names
 from ptde.engine import Measured, Request, Statistic, measure
-from ptde.errors import InputError
-from ptde.inputs.covariates import find_covariates
-from ptde.inputs.dataset import Dataset, select_genes
-from ptde.inputs.limits import check_size
-from ptde.inputs.lineages import Lineage, find_lineages
-from ptde.matrix.layout import Matrix
-from ptde.matrix.scale import Scale, find_scale
-from ptde.matrix.sources import open_matrix
-from ptde.matrix.survey import Survey
+from ptde.inputs.dataset import Dataset
+from ptde.inputs.types import PerCellColumns, Values
+from ptde.inputs.values import counts_decoding, open_dataset
+from ptde.matrix.scale import Scale
+from ptde.matrix.sums import Sums
 from ptde.stats.curves import CurveOutputs, Curves
-from ptde.stats.taustar import TauStar, TauStarOutputs
-from ptde.tools.depth_source import DepthSource, automatic_depth, depth_mode, given_depth
+from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
+from ptde.stats.shared import Shared, fit_shared
+from ptde.stats.taustar import TauStar
+from ptde.stats.thinning import Thinning
+from ptde.stats.trend import TrendTest
+from ptde.tools.arguments import check_arguments
+from ptde.tools.depth_source import check_proportional, settle_depth
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class LineageResult:
     n_strata: int
     times: Floats
     curves: CurveOutputs  # with expression on the matrix's own scale
-    tau_star: TauStarOutputs | None  # None unless a test was asked for
+    test: TestOutputs | None  # None unless a test was asked for
+    depth_drift: float  # the highest depth along time over the lowest; NaN if depth is ignored
+    leak: float  # NaN if none was looked for
 
 
 @dataclass(frozen=True)
@@ -50,93 +53,117 @@ class Analysis:
     scale: str
 
 
-@contextmanager
-def open_dataset(dataset: Dataset, workers: Workers) -> Iterator[tuple[Matrix, Survey, Scale]]:
-    with open_matrix(dataset.matrix, workers) as (matrix, found):
-        if found.first_bad_gene is not None:
-            raise InputError(
-                f"The matrix holds NaN or infinite values, first in gene "
-                f"{str(dataset.genes[found.first_bad_gene])!r}."
-            )
-        yield matrix, found, find_scale(matrix, found, workers)
+class _Plan(NamedTuple):
+    """One lineage's."""
+
+    request: Callable[[], Request]
+    depth_drift: float = np.nan
+    leak: float = np.nan
 
 
 def analyse(
     dataset: Dataset,
-    pseudotime: Any,
+    pseudotime: PerCellColumns,
     *,
-    genes: Any,
-    depth: Any,
-    covariates: Any,
-    weights: Any,
-    min_weight: float,
     workers: Workers,
-    min_cells: int = 1,
+    values: Values = "auto",
+    inferred: bool = True,
     test: bool = True,
+    **options: Any,
 ) -> Analysis:
-    """Fit each gene's curve in each lineage and, with `test`, test it."""
-    if not isinstance(min_cells, Integral) or min_cells < 1:
-        raise InputError(f"`min_cells` must be a positive whole number, not {min_cells!r}.")
-    check_size(dataset.matrix.shape, workers.count)
-    wanted = select_genes(dataset, genes)
-    lineages, several = find_lineages(dataset, pseudotime, weights, min_weight)
-    is_used = np.zeros(len(dataset.cells), bool)
-    for lineage in lineages:
-        is_used[lineage.cells] = True
-    used = np.flatnonzero(is_used)
-    others = find_covariates(dataset, covariates, used)
-    mode = depth_mode(depth)
-    has_depth = mode != "none"
-    adjustments: list[Adjustment | None] = [None] * len(lineages)
-    source = given_depth(dataset, depth, used) if mode == "given" else None
-    if others or has_depth:
+    """Fit each gene's curve in each lineage and, with `test`, test it.
+
+    `options` are those of `check_arguments`.
+    """
+    arguments = check_arguments(dataset, pseudotime, workers=workers, **options)
+    lineages, covariates, depth = arguments.lineages, arguments.covariates, arguments.depth
+    min_cells = arguments.min_cells if test else None
+    adjustments = []
+    if covariates or depth:
         hashes = hash_names(dataset.cells, workers)
-        adjustments = [Adjustment(lineage, others, hashes) for lineage in lineages]
+        adjustments = [Adjustment(lineage, covariates, hashes) for lineage in lineages]
 
-    with open_dataset(dataset, workers) as (matrix, found, scale):
-        if mode == "auto":
-            source = automatic_depth(dataset, used, matrix, found, scale, workers)
-        as_counts = scale.as_counts if has_depth else None
-        decoding = scale.as_stored if as_counts is None else as_counts
-
-        def request(order_cells: Callable[[], CellOrder]) -> Request:
-            order = order_cells()
-            statistics: dict[str, Statistic] = {
-                "curves": Curves(order, scale.log_factor if as_counts is None else 0.0)
-            }
-            if test:
-                statistics["tau_star"] = TauStar(order, int(min_cells))
-            return Request(order, statistics)
-
-        requests = [
-            partial(request, _order_builder(lineage, adjustment, source, as_counts is not None))
-            for lineage, adjustment in zip(lineages, adjustments, strict=True)
-        ]
-        measured = measure(matrix, found, decoding, wanted, requests, workers)
-    unit = 1.0 if as_counts is None else scale.unit
+    with one_blas_thread(), open_dataset(dataset, workers, values) as (matrix, found, scale):
+        if depth is None:
+            decoding, unit = scale.as_stored, 1.0
+            orders: list[Callable[[], CellOrder]] = [
+                partial(in_time_order, lineage.cells, lineage.times) for lineage in lineages
+            ]
+            if covariates:
+                orders = [partial(_order_of, each) for each in adjustments]
+            plans = [_Plan(partial(_rank_request, each, scale, min_cells)) for each in orders]
+        else:
+            decoding, unit = counts_decoding(dataset, scale), scale.unit
+            depth = settle_depth(depth, dataset, arguments.cells, found, scale)
+            gene_hashes, plans = hash_names(dataset.genes, workers), []
+            for adjustment in adjustments:
+                cells = adjustment.arrange()
+                sums = Sums(matrix, decoding, cells.order.cells, workers)
+                given = None if depth.values is None else depth.values[sums.cells]
+                if given is not None:
+                    check_proportional(given, sums, cells.timeline.bins)
+                seeks_leak = inferred and not adjustment.has_few_times
+                shared = fit_shared(sums, cells.timeline, given, seeks_leak, gene_hashes)
+                drift = smooth_drift(cells.timeline, shared.exposure, cells.groups)
+                request = partial(
+                    _count_request, cells, shared, drift, scale, gene_hashes, min_cells
+                )
+                leak = shared.leak if seeks_leak else np.nan
+                plans.append(_Plan(request, float(np.exp(np.ptp(drift))), leak))
+        requests = [plan.request for plan in plans]
+        measured = measure(matrix, found, decoding, arguments.genes, requests, workers)
     return Analysis(
-        genes=dataset.genes[wanted].rename("gene"),
+        genes=dataset.genes[arguments.genes].rename("gene"),
         lineages=[
-            _result(lineage.name, measurements, unit, scale.log_factor)
-            for lineage, measurements in zip(lineages, measured, strict=True)
+            _result(lineage.name, plan, answer, unit, scale.log_factor)
+            for lineage, plan, answer in zip(lineages, plans, measured, strict=True)
         ],
-        has_lineage_column=several,
-        depth="none" if source is None else source.name,
-        covariates={c.name: "categorical" if c.is_categorical else "continuous" for c in others},
+        has_lineage_column=arguments.has_lineage_column,
+        depth="none" if depth is None else depth.name,
+        covariates={
+            c.name: "categorical" if c.is_categorical else "continuous" for c in covariates
+        },
         scale=scale.name,
     )
 
 
-def _order_builder(
-    lineage: Lineage, adjustment: Adjustment | None, source: DepthSource | None, of_counts: bool
-) -> Callable[[], CellOrder]:
-    if adjustment is None:
-        return partial(in_time_order, lineage.cells, lineage.times)
-    depth = None if source is None else source.of_cells(adjustment.cells, adjustment.timeline())
-    return partial(adjustment.order, depth, of_counts)
+def _order_of(adjustment: Adjustment) -> CellOrder:
+    return adjustment.arrange().order
 
 
-def _result(name: str, measured: Measured, unit: float, log_factor: float) -> LineageResult:
+def _rank_request(arrange: Callable[[], CellOrder], scale: Scale, min_cells: int | None) -> Request:
+    """The paper's test, within strata if there are any. Without `min_cells`, curves alone."""
+    order = arrange()
+    statistics: dict[str, Statistic] = {"curves": Curves(order, scale.log_factor)}
+    if min_cells is not None:
+        statistics["test"] = partial(tau_star_alone, TauStar(order, min_cells))
+    return Request(order, statistics)
+
+
+def _count_request(
+    cells: Arrangement,
+    shared: Shared,
+    drift: Floats,
+    scale: Scale,
+    gene_hashes: np.ndarray,
+    min_cells: int | None,
+) -> Request:
+    """The default test."""
+    order, timeline = cells.order._replace(exposure=shared.exposure), cells.timeline
+    statistics: dict[str, Statistic] = {"curves": Curves(order)}
+    if min_cells is not None:
+        thinning = None
+        if scale.is_molecules:
+            kept = kept_shares(timeline, shared.exposure, cells.groups, drift)
+            thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
+        trend = TrendTest(timeline, shared, min_cells)
+        statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
+    return Request(order, statistics)
+
+
+def _result(
+    name: str, plan: _Plan, measured: Measured, unit: float, log_factor: float
+) -> LineageResult:
     order, curves = measured.request.order, measured.outputs["curves"]
     expression = curves.expression * unit
     if log_factor:
@@ -147,5 +174,7 @@ def _result(name: str, measured: Measured, unit: float, log_factor: float) -> Li
         int(order.strata.max()) + 1,
         cast(Curves, measured.request.statistics["curves"]).times,
         curves._replace(expression=expression),
-        measured.outputs.get("tau_star"),
+        measured.outputs.get("test"),
+        plan.depth_drift,
+        plan.leak,
     )

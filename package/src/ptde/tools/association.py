@@ -8,24 +8,30 @@ import pandas as pd
 from ptde._compiled.workers import Workers, thread_count
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.limits import check_size
+from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
+from ptde.inputs.values import counts_decoding, open_dataset
+from ptde.matrix.sums import Sums
 from ptde.notices import collect_notices
 from ptde.result import Parameters, Plain, Result, check_key
+from ptde.stats.depth import cell_depth
 from ptde.tools import tables
-from ptde.tools.analysis import analyse, open_dataset
-from ptde.tools.depth_source import automatic_depth
+from ptde.tools.analysis import analyse
+from ptde.tools.depth_source import DepthSource, settle_depth
 from ptde.tools.recording import record_arguments
 
 
 def association_test(
-    data: Any,
-    pseudotime: Any,
+    data: Data,
+    pseudotime: PerCellColumns,
     *,
     layer: str | None = None,
     use_raw: bool = False,
-    genes: Any = None,
-    depth: Any = "auto",
-    covariates: Any = None,
-    weights: Any = None,
+    values: Values = "auto",
+    genes: Genes | None = None,
+    depth: PerCell | None = "auto",
+    covariates: PerCellColumns | None = None,
+    inferred: bool = True,
+    weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
     min_cells: int = 5,
     key_added: str | None = None,
@@ -83,6 +89,8 @@ def association_test(
         pseudotime,
         layer=layer,
         use_raw=use_raw,
+        values=values,
+        inferred=inferred,
         genes=genes,
         depth=depth,
         covariates=covariates,
@@ -97,12 +105,12 @@ def association_test(
 
 
 def association_result(
-    data: Any,
-    pseudotime: Any,
+    data: Data,
+    pseudotime: PerCellColumns,
     *,
     layer: str | None = None,
     use_raw: bool = False,
-    genes: Any,
+    genes: Genes | None,
     workers: Workers,
     **options: Any,
 ) -> Result:
@@ -112,6 +120,8 @@ def association_result(
         analysis = analyse(dataset, pseudotime, genes=genes, workers=workers, **options)
     details: dict[str, Plain] = {
         "n_strata": [lineage.n_strata for lineage in analysis.lineages],
+        "depth_drift": [lineage.depth_drift for lineage in analysis.lineages],
+        "leak": [lineage.leak for lineage in analysis.lineages],
         "min_cells": int(options["min_cells"]),
     }
     if options["weights"] is not None:
@@ -131,15 +141,17 @@ def association_result(
 
 
 def trends(
-    data: Any,
-    pseudotime: Any,
+    data: Data,
+    pseudotime: PerCellColumns,
     *,
     layer: str | None = None,
     use_raw: bool = False,
-    genes: Any = None,
-    depth: Any = "auto",
-    covariates: Any = None,
-    weights: Any = None,
+    values: Values = "auto",
+    genes: Genes | None = None,
+    depth: PerCell | None = "auto",
+    covariates: PerCellColumns | None = None,
+    inferred: bool = True,
+    weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -149,7 +161,7 @@ def trends(
     The arguments are those of `association_test`. The columns are `gene`, `lineage` (if several
     were given), `pseudotime` and `expression`, which is on the matrix's own scale.
     """
-    dataset = as_dataset(data, layer, use_raw)
+    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     analysis = analyse(
         dataset,
         pseudotime,
@@ -158,19 +170,29 @@ def trends(
         covariates=covariates,
         weights=weights,
         min_weight=min_weight,
+        min_cells=1,
+        values=values,
+        inferred=inferred,
         test=False,
-        workers=Workers(thread_count(n_jobs), progress),
+        workers=workers,
     )
     return tables.trend_table(analysis)
 
 
 def depth_score(
-    data: Any, *, layer: str | None = None, use_raw: bool = False, n_jobs: int | None = None
+    data: Data,
+    *,
+    layer: str | None = None,
+    use_raw: bool = False,
+    values: Values = "auto",
+    n_jobs: int | None = None,
 ) -> pd.Series:
     """Each cell's depth as `depth="auto"` reads it, before correcting its drift along a lineage."""
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs))
     check_size(dataset.matrix.shape, workers.count)
     cells = np.arange(len(dataset.cells))
-    with open_dataset(dataset, workers) as opened:
-        score = automatic_depth(dataset, cells, *opened, workers).of_cells(cells, None)
+    with open_dataset(dataset, workers, values) as (matrix, found, scale):
+        sums = Sums(matrix, counts_decoding(dataset, scale), cells, workers)
+        total = settle_depth(DepthSource("auto"), dataset, cells, found, scale).values
+        score = cell_depth(sums) if total is None else total
     return pd.Series(score, index=dataset.cells, name="depth")

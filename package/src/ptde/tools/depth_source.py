@@ -1,95 +1,72 @@
-"""Where depth comes from: the user, else the matrix if it can tell, else a total in obs."""
+"""Where depth comes from: the user, else the matrix, else, for a few genes, a total in obs."""
 
-import logging
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ptde._compiled.jit import Floats
-from ptde._compiled.workers import Workers
-from ptde.design.adjustment import Timeline
-from ptde.errors import InputError
+from ptde.design.strata import group_means
+from ptde.errors import InputError, argument, setting
 from ptde.inputs.covariates import continuous
-from ptde.inputs.dataset import Dataset, as_numbers, cell_values
-from ptde.matrix.layout import Matrix
+from ptde.inputs.dataset import Dataset, cell_values
+from ptde.inputs.types import PerCell
 from ptde.matrix.scale import Scale
-from ptde.matrix.slab import AS_DETECTED, Decoding
 from ptde.matrix.sums import Sums
 from ptde.matrix.survey import Survey
-from ptde.stats.depth import depth_from_counts
+from ptde.notices import notify
 
-FEWEST_GENES = 200
+FEWEST_GENES = 50  # expressed; with fewer, a few changing genes can pass for "most genes"
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
-_LEAST_SHARE = 0.5  # of the total in obs
-_DENSEST = 0.9  # fractional values with fewer zeros than this leaves have been imputed
-_log = logging.getLogger("ptde")
+# By how many percent counts may rise with 1% more of a given depth. A few genes can follow cell
+# size more steeply than all do, and a noisy depth flattens the slope without being wrong.
+_STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.7, 0.1
+_EVIDENCE = 4.0  # standard errors past those limits
 
 
 @dataclass(frozen=True)
 class DepthSource:
     name: str
-    of_cells: Callable[[np.ndarray, Timeline | None], Floats]
+    values: Floats | None = None  # for every cell; None if it is read from the matrix
 
 
-def depth_mode(depth: Any) -> str:
-    """What the `depth` argument asks for: "auto", "none", or "given" for a key or a vector."""
-    if depth is None:
-        return "none"
-    return depth if isinstance(depth, str) and depth in ("auto", "none") else "given"
-
-
-def given_depth(dataset: Dataset, depth: Any, cells: np.ndarray) -> DepthSource:
-    """From an obs key or a vector, which must be complete in `cells`."""
+def read_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> DepthSource | None:
+    """The `depth` argument. A key or a vector must be complete in `cells`."""
+    if depth is None or (isinstance(depth, str) and depth == "none"):
+        return None
+    if isinstance(depth, str) and depth == "auto":
+        return DepthSource("counts of all genes")
     values = continuous(dataset, cell_values(dataset, depth, "depth"), "depth", cells).values
-    name = f"obs: {depth}" if isinstance(depth, str) else "vector"
-    return DepthSource(name, lambda cells, _: values[cells])
+    if not values[cells].min() >= 0 < values[cells].max():
+        raise InputError(
+            argument("depth"),
+            f" goes down to {values[cells].min():g}, but counts must be proportional to it. "
+            "Give totals or size factors, not their logarithms or z-scores.",
+        )
+    return DepthSource(f"obs: {depth}" if isinstance(depth, str) else "vector", values)
 
 
-def automatic_depth(
-    dataset: Dataset,
-    cells: np.ndarray,
-    matrix: Matrix,
-    found: Survey,
-    scale: Scale,
-    workers: Workers,
+def settle_depth(
+    source: DepthSource, dataset: Dataset, cells: np.ndarray, found: Survey, scale: Scale
 ) -> DepthSource:
+    """The source itself, unless the matrix has too few genes to be one."""
+    expressed = np.count_nonzero(found.detected)
+    if source.values is not None or expressed >= FEWEST_GENES:
+        return source
+    obstacle = f"has only {expressed} expressed genes, where {FEWEST_GENES} are needed"
     obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
-    key = next((key for key in TOTAL_KEYS if key in obs and _is_total(obs[key])), None)
-    obstacle, as_counts = _obstacle(matrix, found, scale), scale.as_counts
-    ones = np.ones(matrix.shape[1])
-    if obstacle is None and as_counts is not None and key is not None:
-        # Genes are picked for varying, so a selection of them says little about depth.
-        held = Sums(matrix, as_counts, cells, workers).by_cell(ones, ones)[0].sum()
-        totals = as_numbers(obs[key], key)[cells]
-        total = totals.sum()
-        if held < _LEAST_SHARE * total and (totals == np.rint(totals)).all():
-            obstacle = (
-                f"holds only {held / total:.0%} of those counts, as a selection of genes does"
-            )
-    if obstacle is None and as_counts is not None:
-        return DepthSource(
-            "counts of all genes",
-            lambda cells, timeline: depth_from_counts(
-                Sums(matrix, as_counts, cells, workers), timeline
-            ),
-        )
-    if obstacle is None:
-        # The values cannot be taken back to counts, but no normalisation changes the zeros.
-        sums = Sums(
-            matrix, Decoding(AS_DETECTED, found.stores_zeros), np.arange(matrix.shape[0]), workers
-        )
-        detected = sums.by_cell(ones, ones)[0]
-        return DepthSource("number of genes detected", lambda cells, _: detected[cells])
-    if key is not None:
-        _log.warning(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
-        return given_depth(dataset, key, cells)
+    for key in TOTAL_KEYS if scale.keeps_depth else ():
+        if key in obs and _is_total(obs[key]) and (total := read_depth(dataset, key, cells)):
+            notify(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
+            return total
     raise InputError(
-        f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a `layer` "
-        "with the counts of all genes, give each cell's total as `depth`, or set `depth` to None "
-        "for the unadjusted test."
+        f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a ",
+        argument("layer"),
+        " with the counts of all genes, give each cell's total as ",
+        argument("depth"),
+        ", or use ",
+        setting("depth", None),
+        " for the unadjusted test.",
     )
 
 
@@ -98,12 +75,28 @@ def _is_total(column: pd.Series) -> bool:
     return column.dtype.kind in "iuf" and bool(column.std() > 1e-3 * abs(column.mean()))
 
 
-def _obstacle(matrix: Matrix, found: Survey, scale: Scale) -> str | None:
-    expressed = np.count_nonzero(found.detected)
-    if found.has_negatives:
-        return "has negative values, as after scaling or regression"
-    if expressed < FEWEST_GENES:
-        return f"has only {expressed} expressed genes, where {FEWEST_GENES} are needed"
-    if scale.as_counts is None and found.detected.sum() > _DENSEST * expressed * matrix.shape[0]:
-        return "has almost no zeros, as after imputation"
-    return None
+def check_proportional(depth: Floats, sums: Sums, peers: np.ndarray) -> None:
+    """Refuse a given depth that the totals plainly do not follow, among `peers`: cells of one
+    time, between which no true change in all genes can lie."""
+
+    def relative(values: Floats) -> Floats:
+        means = group_means(values, peers)
+        return (values - means) / np.maximum(means, 1e-300)
+
+    x, y = relative(depth), relative(sums.by_cell(np.ones(sums.n_genes)))
+    if x.std() < 1e-6 or len(x) < 2 * len(np.unique(peers)) or not y.any():
+        return
+    slope = (x @ y) / (x @ x)
+    margin = _EVIDENCE * np.linalg.norm(x * (y - slope * x)) / (x @ x)
+    # Noise in the depth flattens the slope; the regression the other way bounds it from above.
+    steepest = (y @ y) / max(float(x @ y), 1e-300)
+    most = _STEEPEST if sums.n_genes >= FEWEST_GENES else _STEEPEST_FOR_FEW_GENES
+    if slope - margin > most or steepest + margin < _FLATTEST or slope + margin < _UNRELATED:
+        raise InputError(
+            "The counts are not proportional to ",
+            argument("depth"),
+            f": a cell with 10% more of it has {slope / 10:.0%} more counts. Give totals or size "
+            "factors of these very values, not logarithms, ranks or numbers of genes. Or use ",
+            setting("depth", "auto"),
+            ".",
+        )

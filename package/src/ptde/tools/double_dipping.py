@@ -16,10 +16,10 @@ from tqdm import tqdm
 from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
 from ptde.inputs.covariates import find_covariates
-from ptde.inputs.dataset import Dataset, as_dataset, cell_times, cell_values
+from ptde.inputs.dataset import Dataset, as_dataset, cell_times
 from ptde.matrix.sources import in_memory
 from ptde.tools.association import association_test
-from ptde.tools.depth_source import depth_mode
+from ptde.tools.depth_source import read_depth
 from ptde.tools.synthetic_null import SyntheticNull, contrast_pvalues
 from ptde.tools.tables import benjamini_hochberg
 
@@ -177,8 +177,7 @@ def _load(
             "times. To test a pseudotime that you already have, use `association_test`."
         )
     dataset = as_dataset(data, layer, use_raw)
-    if depth_mode(depth) == "given":
-        cell_values(dataset, depth, "depth")
+    read_depth(dataset, depth, np.arange(len(dataset.cells)))
     find_covariates(dataset, covariates, np.arange(len(dataset.cells)))
     matrix = in_memory(dataset.matrix)
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else matrix

@@ -29,7 +29,7 @@ def result_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
-    test, curves = lineage.tau_star, lineage.curves
+    test, curves = lineage.test, lineage.curves
     assert test is not None
     pvalues, is_tested = np.exp(test.log_pvalue), test.status == OK
     shapes = np.where(is_tested, np.where(pvalues < _SHAPE_LEVEL, curves.shape, 0), -1)
@@ -46,6 +46,8 @@ def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
             "n_cells": lineage.n_cells,
             "n_detected": test.n_detected,
             "status": pd.Categorical.from_codes(test.status, STATUSES),
+            "trend_pvalue": np.exp(test.trend_log_pvalue),
+            "tau_star_pvalue": np.exp(test.tau_star_log_pvalue),
         },
         index=genes,
     )

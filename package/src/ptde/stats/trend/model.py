@@ -1,0 +1,124 @@
+"""All that the trend test needs of the cells, tabulated once for every kind of gene."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, Ints, Longs
+from ptde.design.timeline import Timeline
+
+# A cell's weight is exposure ** -power: 0 suits Poisson noise, and 1 noise in proportion to the
+# mean. Only under a power does scaling all depths at one time leave a gene's weighted rate as is.
+POWERS = np.array([0.0, 0.3, 0.6, 0.9])
+_LEAST_EXPOSURE = 0.1  # of the mean, in weights; a count in a nearly empty cell must not dominate
+_NESTED_TERMS = (1, 2, 4, 8, 12)  # each is a test of that many of the slowest cosines
+_BUMP_WIDTHS = (0.014, 0.03)  # standard deviations, as shares of the cells
+_BUMP_SPACING = 1.5  # widths
+_FEWEST_BINS_FOR_BUMPS = 24  # the cosines can draw any bump over fewer
+
+
+class Model(NamedTuple):
+    """The first axis of a table is the power. A cell's *mass* is its weight times its exposure."""
+
+    bins: np.ndarray
+    strata: Ints
+    stratum_sizes: Longs
+    cells: np.ndarray  # float32, for each position: its weight and its mass
+    mass: Floats  # by stratum and bin
+    mass_powers: Floats  # by stratum: the sums of mass to the 1st, 2nd, 3rd, 4th and 6th
+    shapes: Floats  # bins x (cosines, then bumps)
+    n_terms: int  # of the cosines
+    # By stratum, for a unit of variance: the cosines' covariances as a lower triangle, row by row,
+    # and then the bumps' variances.
+    covariances: Floats
+    features: Floats  # cells x features, less their strata's means
+    feature_sums: Floats  # by stratum and feature, times mass
+    feature_slopes: Floats  # features x bins: a bin's residual for a unit of a feature's
+    nested: Longs
+    nested_moments: Floats  # see `_kernel_moments`
+    bump_skewness: Floats
+
+
+def make_model(timeline: Timeline, exposure: Floats) -> Model:
+    strata, basis = timeline.strata, timeline.basis
+    n_terms, bumps = basis.shape[1], _bumps(timeline.centres)
+    shapes = np.hstack([basis, bumps])
+    rows, columns = np.tril_indices(n_terms)
+    rows, columns = (np.append(i, np.arange(n_terms, shapes.shape[1])) for i in (rows, columns))
+
+    cells = np.empty((len(POWERS), len(exposure), 2), np.float32)
+    logs = np.log(np.maximum(exposure, _LEAST_EXPOSURE))
+    cells[..., 0] = np.exp(np.outer(-POWERS, logs))
+    cells[..., 1] = cells[..., 0] * exposure
+    masses = cells[..., 1].astype(np.float64)
+    mass = np.array([timeline.table(each, strata) for each in masses])
+    sums = mass @ shapes
+    covariances = mass @ (shapes[:, rows] * shapes[:, columns])
+    covariances -= sums[..., rows] * sums[..., columns] / mass.sum(axis=2, keepdims=True)
+
+    feature_sums, feature_slopes = zip(*(_feature_tables(timeline, m) for m in masses), strict=True)
+    nested = np.unique(np.minimum(_NESTED_TERMS, n_terms))
+    centred = bumps - timeline.shares @ bumps
+    return Model(
+        timeline.bins,
+        strata,
+        np.bincount(strata),
+        cells,
+        mass,
+        np.array([_power_sums(each, strata) for each in masses]),
+        shapes,
+        n_terms,
+        np.ascontiguousarray(covariances),
+        timeline.features,
+        np.array(feature_sums),
+        np.array(feature_slopes),
+        nested,
+        np.array([_kernel_moments(basis[:, :size], timeline.shares) for size in nested]),
+        timeline.shares @ centred**3 / (timeline.shares @ centred**2) ** 1.5,
+    )
+
+
+def _bumps(centres: Floats) -> Floats:
+    """Bins x bumps. Each is centred on a bin, so that none falls inside a large tie."""
+    columns = [np.empty((len(centres), 0))]
+    for width in _BUMP_WIDTHS if len(centres) >= _FEWEST_BINS_FOR_BUMPS else ():
+        grid = np.linspace(0.0, 1.0, round(1.0 / (_BUMP_SPACING * width)) + 1)
+        nearest = np.unique(np.abs(np.subtract.outer(grid, centres)).argmin(axis=1))
+        distances = np.abs(np.subtract.outer(centres, centres[nearest])) / width
+        columns.append(np.where(distances < 6.0, np.exp(-0.5 * np.minimum(distances, 6.0) ** 2), 0))
+    return np.hstack(columns)
+
+
+def _power_sums(mass: Floats, strata: Ints) -> Floats:
+    square = mass * mass
+    cube = square * mass
+    powers = (mass, square, cube, square * square, cube * cube)
+    if not strata.any():
+        return np.array([[each.sum() for each in powers]])
+    return np.column_stack([np.bincount(strata, each) for each in powers])
+
+
+def _feature_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, Floats]:
+    """Strata leave a little of a continuous covariate within them, which regression removes."""
+    features, strata = timeline.features, timeline.strata
+    sums = np.zeros((strata.max() + 1, features.shape[1]))
+    by_bin = np.zeros((features.shape[1], len(timeline.centres)))
+    if not features.size:
+        return sums, by_bin
+    sums[:] = np.column_stack([np.bincount(strata, mass * each) for each in features.T])
+    centred = features - (sums / np.bincount(strata, mass)[:, None])[strata]
+    by_bin[:] = [np.bincount(timeline.bins, mass * each) for each in centred.T]
+    return sums, np.linalg.pinv((centred.T * mass) @ centred, 1e-9, hermitian=True) @ by_bin
+
+
+def _kernel_moments(basis: Floats, shares: Floats) -> tuple[Any, ...]:
+    """Over random cells s and t, of K(s, t), the sum over the terms of their products, and of
+    D(t) = K(t, t) less its mean: the means of D^2, D^3, K^3 and D(s) K(s, t) D(t)."""
+    products = basis @ basis.T
+    own = products.diagonal() - basis.shape[1]
+    return (
+        shares @ own**2,
+        shares @ (own * own * own),
+        shares @ (products * products * products) @ shares,
+        (shares * own) @ products @ (shares * own),
+    )
