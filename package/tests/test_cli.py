@@ -16,6 +16,7 @@ from scipy import sparse
 import ptde
 from ptde.cli import main
 from ptde.io import stores
+from ptde.io.writers import original_name
 from ptde.matrix import sources
 
 ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
@@ -54,7 +55,8 @@ def folder(adata, tmp_path, monkeypatch):
 
 
 def read(path):
-    return pd.read_csv(path, sep="\t", dtype={"gene": str}, keep_default_na=False, na_values="")
+    table = pd.read_csv(path, sep="\t", dtype={"gene": str}, keep_default_na=False, na_values="")
+    return table.assign(gene=table["gene"].map(original_name))
 
 
 def assert_writes(arguments, expected):

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ptde.cli.options import build_parser, in_option_terms
+from ptde.cli.options import build_parser
 from ptde.errors import InputError
 
 
@@ -17,11 +17,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
         with _console(args.quiet):
             # Imported here, so that --help and usage errors do not wait for numba and anndata.
-            from ptde.cli.run import run_test
+            from ptde.cli.run import run
 
-            run_test(args)
+            run(args)
     except InputError as error:
-        return _fail(f"error: {in_option_terms(str(error))}", 2)
+        return _fail(f"error: {error.wording.command}", 2)
     except MemoryError as error:
         return _fail(f"error: not enough memory. {error}", 1)
     except BrokenPipeError:

@@ -1,18 +1,28 @@
 """The command's options. This imports nothing heavy, so that --help is instant."""
 
 import argparse
-import re
 from pathlib import Path
 
 from ptde import __version__
 
-_EXAMPLES = """\
-examples:
+_TEST_EXAMPLES = """\
   ptde test cells.h5ad --pseudotime dpt_pseudotime -o genes.tsv
   ptde test cells.zarr --pseudotime time --layer counts --batch sample -o genes.tsv --plots plots
   ptde test filtered_feature_bc_matrix --cell-table slingshot.csv \\
       --pseudotime Lineage1 Lineage2 -o genes.csv
 """
+_CONDITION_EXAMPLES = """\
+  ptde conditions cells.h5ad --pseudotime time --condition genotype --samples mouse -o genes.tsv
+  ptde conditions cells.h5ad --pseudotime time --condition drug --reference vehicle \\
+      --samples library --batch donor -o paired.tsv
+"""
+_LINEAGE_EXAMPLES = """\
+  ptde lineages cells.h5ad --pseudotime Lineage1 Lineage2 -o genes.tsv
+  ptde lineages cells.h5ad --pseudotime time --weights fate_probabilities --pairwise -o genes.tsv
+"""
+# ptde.inputs.types.Values, which cannot be imported without numba.
+VALUES = ("auto", "counts", "linear", "log1p", "log2", "log10")
+_SAMPLES = "biological samples, among which a result must recur"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -20,36 +30,89 @@ def build_parser() -> argparse.ArgumentParser:
         prog="ptde", description="Find genes that change along single-cell pseudotime."
     )
     parser.add_argument("--version", action="version", version=f"ptde {__version__}")
+    parser.set_defaults(condition=None, samples=None, trends=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    test = commands.add_parser(
-        "test",
-        help="test each gene for association with pseudotime",
-        usage="%(prog)s DATA --pseudotime KEY [KEY ...] -o FILE [options]",
-        description="Test each gene for association with pseudotime.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-        prog="ptde test",
+
+    def add_command(
+        name: str, purpose: str, examples: str, required: str = ""
+    ) -> tuple[argparse._ArgumentGroup, argparse._ArgumentGroup]:
+        """With the options that all commands share. Returns the groups for its own."""
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            usage=f"%(prog)s DATA --pseudotime KEY [KEY ...] {required}-o FILE [options]",
+            description=f"{purpose.capitalize()}.",
+            epilog=f"examples:\n{examples}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            prog=f"ptde {name}",
+        )
+        command.add_argument(
+            "-j", "--n-jobs", type=int, metavar="N", help="threads (default: all available cores)"
+        )
+        command.add_argument(
+            "-q", "--quiet", action="store_true", help="print only warnings and errors"
+        )
+        _add_matrix(command.add_argument_group("matrix"))
+        _add_cells(
+            command.add_argument_group("cells (a KEY is a column of obs or of --cell-table)")
+        )
+        _add_design(design := command.add_argument_group("design"))
+        _add_output(output := command.add_argument_group("output"))
+        return design, output
+
+    _add_test(*add_command("test", "test each gene for change along pseudotime", _TEST_EXAMPLES))
+    _add_conditions(
+        add_command(
+            "conditions",
+            "test each gene for a difference between conditions, at matched pseudotimes",
+            _CONDITION_EXAMPLES,
+            "--condition KEY --samples KEY ",
+        )[0]
     )
-    _add_matrix(test.add_argument_group("matrix"))
-    _add_cells(test.add_argument_group("cells (a KEY is a column of obs or of --cell-table)"))
-    _add_adjustment(test.add_argument_group("adjustment"))
-    _add_output(test.add_argument_group("output"))
-    test.add_argument(
-        "-j", "--n-jobs", type=int, metavar="N", help="threads (default: all available cores)"
+    _add_lineages(
+        *add_command(
+            "lineages", "test each gene for a difference between lineages", _LINEAGE_EXAMPLES
+        )
     )
-    test.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     return parser
 
 
-def in_option_terms(message: str) -> str:
-    """Reword a message of the library's, which names Python arguments."""
-    message = message.replace("`depth` to None", "`depth` to none")
-    message = message.replace("use an ordered categorical", "give --time-order")
-    return re.sub(
-        r"`(layer|use_raw|genes|depth|pseudotime|weights|min_weight|min_cells|n_jobs|covariate)s?`",
-        lambda name: "--" + name[1].replace("_", "-"),
-        message,
+def _key_or_none(text: str) -> str | None:
+    return None if text.lower() == "none" else text
+
+
+def _add_test(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:
+    design.add_argument(
+        "--measured-time",
+        action="store_true",
+        help="the time was not inferred from these genes, so look for no leak into it",
+    )
+    output.add_argument("--trends", type=Path, metavar="FILE", help="also write smoothed trends")
+
+
+def _add_conditions(design: argparse._ArgumentGroup) -> None:
+    design.add_argument(
+        "--condition", required=True, metavar="KEY", help="groups, or an amount such as age"
+    )
+    design.add_argument(
+        "--samples",
+        required=True,
+        type=_key_or_none,
+        metavar="KEY|none",
+        help=f"{_SAMPLES}; none takes cells as the replicates",
+    )
+    design.add_argument(
+        "--reference",
+        metavar="GROUP",
+        help="what fold changes are relative to (default: the first)",
+    )
+
+
+def _add_lineages(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:
+    design.add_argument("--samples", type=_key_or_none, metavar="KEY", help=_SAMPLES)
+    output.add_argument(
+        "--pairwise", action="store_true", help="a row for each gene and pair of lineages"
     )
 
 
@@ -68,6 +131,12 @@ def _add_matrix(group: argparse._ArgumentGroup) -> None:
     source = group.add_mutually_exclusive_group()
     source.add_argument("--layer", metavar="NAME", help="test this layer instead of X")
     source.add_argument("--use-raw", action="store_true", help="test .raw instead of X")
+    group.add_argument(
+        "--values",
+        choices=VALUES,
+        default="auto",
+        help="what the matrix holds, where that cannot be told (default: auto)",
+    )
     group.add_argument(
         "--cells-in",
         choices=("rows", "columns"),
@@ -122,7 +191,7 @@ def _add_cells(group: argparse._ArgumentGroup) -> None:
     )
 
 
-def _add_adjustment(group: argparse._ArgumentGroup) -> None:
+def _add_design(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--depth",
         default="auto",
@@ -140,11 +209,10 @@ def _add_output(group: argparse._ArgumentGroup) -> None:
         type=Path,
         required=True,
         metavar="FILE",
-        help="results: .tsv, .csv or .txt, with .gz to compress, or - for standard output",
+        help="results: .tsv, .csv or .txt (with .gz to compress), .xlsx, or - for standard output",
     )
-    group.add_argument("--trends", type=Path, metavar="FILE", help="also write smoothed trends")
     group.add_argument(
-        "--plots", type=Path, metavar="FOLDER", help="also draw top genes, heatmap, QQ and depth"
+        "--plots", type=Path, metavar="FOLDER", help="also draw the top genes and checks"
     )
     group.add_argument(
         "--plot-format", choices=("png", "pdf", "svg"), default="png", help="(default: png)"

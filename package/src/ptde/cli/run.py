@@ -1,25 +1,27 @@
-"""`ptde test` from start to end: check, load, test, write, sum up."""
+"""A command from start to end: check, load, test, write, sum up."""
 
 import logging
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from anndata import AnnData
+
+from ptde import InputError, condition_test, lineage_test
 from ptde._compiled.workers import Workers, thread_count
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
-from ptde.cli.summary import describe_adjustment, summarise
-from ptde.errors import InputError
-from ptde.inputs.dataset import as_dataset
+from ptde.cli.summary import summarise
 from ptde.io.matrices import files_of
 from ptde.io.outputs import check_outputs, check_table_name, write_table
-from ptde.tools.analysis import analyse
-from ptde.tools.tables import result_table, trend_table
+from ptde.result import Result
+from ptde.tools.association import association_result
+from ptde.tools.tables import tidy_trends
 
 logger = logging.getLogger("ptde")
 
 
-def run_test(args: Namespace) -> None:
+def run(args: Namespace) -> None:
     tables = [path for path in (args.output, args.trends) if path]
     for path in tables:
         check_table_name(path)
@@ -40,17 +42,34 @@ def run_test(args: Namespace) -> None:
         logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
         plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
         check_outputs([*tables, *plots.values()], inputs)
-        # The step under `association_test` and `trends`, so that one pass yields both tables.
-        analysis = analyse(as_dataset(adata), pseudotime, **options)
-        result = result_table(analysis)
+        result = _test(adata, pseudotime, options, args)
         # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
-        write_table(result.reset_index(), args.output)
+        write_table(result.table.reset_index(), args.output)
         if args.trends:
-            write_table(trend_table(analysis), args.trends)
+            label = "lineage" if "lineage" in result.table else None
+            write_table(tidy_trends(result.trends, label), args.trends)
         if args.plots:
-            write_plots(adata, pseudotime, options, result, trend_table(analysis), plots)
-    logger.info("%s\n%s", describe_adjustment(analysis), summarise(result))
+            curves = tidy_trends(result.trends, "lineage")
+            write_plots(adata, pseudotime, options, result, curves, plots)
+    logger.info("%s", summarise(result))
     logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
+
+
+def _test(
+    adata: AnnData, pseudotime: str | list[str], options: dict[str, Any], args: Namespace
+) -> Result:
+    if args.command == "test":
+        # The step under `association_test`, so that one pass yields the trends too.
+        return association_result(
+            adata, pseudotime, values=args.values, inferred=not args.measured_time, **options
+        )
+    shared = {name: value for name, value in options.items() if name != "workers"}
+    shared |= {"samples": args.samples, "values": args.values}
+    shared |= {"n_jobs": args.n_jobs, "progress": not args.quiet}
+    if args.command == "lineages":
+        return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **shared))
+    table = condition_test(adata, pseudotime, args.condition, reference=args.reference, **shared)
+    return Result.read(table)
 
 
 def _inputs(args: Namespace) -> list[Path]:

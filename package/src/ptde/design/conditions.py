@@ -28,17 +28,13 @@ def find_condition(
 ) -> Variable:
     """With the reference as its first level."""
     condition = find_variable(dataset, given, "condition", cells)
-    if condition.levels is None and len(np.unique(condition.values[cells])) <= 2:
+    if condition.levels is None and (
+        reference is not None or len(np.unique(condition.values[cells])) <= 2
+    ):
         condition = find_variable(dataset, given, "condition", cells, as_labels=True)
         reference = _as_written(reference, condition)
     if reference is None:
         return condition
-    if condition.levels is None:
-        raise InputError(
-            f"{condition.name!r} holds numbers, which are read as an amount and have no ",
-            argument("reference"),
-            ". Make it categorical to compare groups.",
-        )
     condition.among(cells).starting_with(reference)  # refuses a group that has no cells here
     return condition.starting_with(reference)
 

@@ -1,37 +1,46 @@
 """What the tests of conditions, lineages and replicated trends share: from a design to a table."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import psutil
 
+from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
+from ptde.design.grid import quantile_bins
 from ptde.errors import InputError, argument
+from ptde.inputs.counts import where_counts_are
 from ptde.inputs.dataset import Dataset
-from ptde.inputs.limits import check_size
-from ptde.inputs.types import PerCell, Values
-from ptde.inputs.values import counts_decoding, open_dataset
+from ptde.inputs.types import Values
+from ptde.inputs.values import open_dataset
+from ptde.inputs.variables import Variable
 from ptde.matrix.binned import binned_sums
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
 from ptde.matrix.slab import AS_COUNTS, Decoding
+from ptde.matrix.sums import Sums
+from ptde.result import Parameters, Plain
+from ptde.stats.depth import cell_depth
 from ptde.stats.samples.differences import Differences, differences
 from ptde.stats.samples.table import Table
 from ptde.stats.status import EXPLAINED, NOT_DETECTED, OK, STATUSES, TOO_FEW_CELLS
-from ptde.tools.depth_source import FEWEST_GENES, automatic_depth, depth_mode, given_depth
+from ptde.tools.arguments import Arguments
+from ptde.tools.depth_source import FEWEST_GENES, check_proportional, settle_depth
+from ptde.tools.recording import record_arguments
 from ptde.tools.tables import benjamini_hochberg
 
 LOG_2 = math.log(2)
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
+_LEAST_DEPTH = 1e-3  # of the mean; a cell can have counts and a given depth of zero
 _LEAST_FREEDOM = 0.5
+_STAGES = 16  # of time, within which a given depth is checked
 
 
 class Compared(NamedTuple):
@@ -56,7 +65,7 @@ class Counts:
     matrix: Matrix
     scale: Scale
     decoding: Decoding
-    depth: Floats  # for every row of the matrix; about one in a typical cell
+    depth: Floats  # for every row of the matrix
     depth_name: str
     is_relative: bool  # whether a change is measured against most genes
     workers: Workers
@@ -70,7 +79,9 @@ class Counts:
                 f"The sums of {shape[2]:,} genes in {shape[0]:,} samples or groups take "
                 f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free."
             )
-        fractions, exponents = np.frexp(1.0 / self.depth[contrast.cells])
+        depth = self.depth[contrast.cells]
+        depth = np.ldexp(depth, -np.frexp(depth.mean())[1])  # exact, whatever the cells' order
+        fractions, exponents = np.frexp(1.0 / np.maximum(depth, _LEAST_DEPTH))
         weights = np.ldexp(np.rint(np.ldexp(fractions, _DEPTH_BITS)), exponents - _DEPTH_BITS)
         places = contrast.cells, contrast.units, contrast.grid.bins
         binned = binned_sums(self.matrix, self.decoding, *places, weights, self.workers)
@@ -100,46 +111,73 @@ class Counts:
 
 @contextmanager
 def open_counts(
-    dataset: Dataset, cells: np.ndarray, depth: PerCell | None, values: Values, workers: Workers
+    dataset: Dataset, arguments: Arguments, values: Values, workers: Workers
 ) -> Iterator[Counts]:
-    check_size(dataset.matrix.shape, workers.count)
-    mode = depth_mode(depth)
-    source = given_depth(dataset, depth, cells) if mode == "given" else None
-    with open_dataset(dataset, workers, values) as (matrix, found, scale):
-        decoding = counts_decoding(dataset, scale)
-        if mode == "auto":
-            source = automatic_depth(dataset, cells, matrix, found, scale, workers)
-        depths = np.ones(len(dataset.cells))
+    cells, source = arguments.cells, arguments.depth
+    with one_blas_thread(), open_dataset(dataset, workers, values) as (matrix, found, scale):
+        if scale.as_counts is None:
+            raise InputError(
+                f"The comparison needs counts, and the matrix {scale.obstacle}. ",
+                where_counts_are(dataset.adata),
+            )
+        decoding, depth = scale.as_counts, np.ones(len(dataset.cells))
         if source is not None:
-            depths[cells] = source.of_cells(cells, None)
+            source = settle_depth(source, dataset, cells, found, scale)
+            sums = Sums(matrix, decoding, cells, workers)
+            if source.values is None:
+                depth[cells] = cell_depth(sums)
+            else:
+                depth[cells] = source.values[cells]
+                first = arguments.lineages[0]
+                stages = quantile_bins(first.times, _STAGES)[0]
+                check_proportional(
+                    depth[first.cells], Sums(matrix, decoding, first.cells, workers), stages
+                )
         elif decoding.mode == AS_COUNTS:  # keep the user's normalisation
-            depths[cells] = decoding.per_unit[cells]
-        typical = np.median(depths[cells][depths[cells] > 0])
-        depths = np.maximum(depths / typical, 1e-3)
+            depth[cells] = decoding.per_unit[cells]
         is_relative = source is not None and np.count_nonzero(found.detected) >= FEWEST_GENES
         name = "none" if source is None else source.name
-        yield Counts(matrix, scale, decoding, depths, name, bool(is_relative), workers)
+        yield Counts(matrix, scale, decoding, depth, name, bool(is_relative), workers)
 
 
-def check_min_cells(min_cells: object) -> None:
-    if not isinstance(min_cells, Integral) or min_cells < 1:
-        raise InputError(
-            argument("min_cells"), f" must be a positive whole number, not {min_cells!r}."
-        )
+def comparison_parameters(
+    test: str,
+    dataset: Dataset,
+    arguments: Arguments,
+    counts: Counts,
+    covariates: Sequence[Variable],
+    n_cells: list[int],
+    given: Mapping[str, object],
+    details: Mapping[str, Plain],
+) -> Parameters:
+    """`given` holds the arguments that would repeat the test."""
+    units = "cells" if given["samples"] is None else "samples"
+    return Parameters(
+        test=test,
+        **record_arguments(dataset, **given),
+        scale=counts.scale.name,
+        depth=counts.depth_name,
+        covariates=[covariate.name for covariate in covariates],
+        covariate_kinds=[covariate.kind for covariate in covariates],
+        lineages=[lineage.name for lineage in arguments.lineages],
+        n_cells=n_cells,
+        n_cells_left_out=[len(dataset.cells) - count for count in n_cells],
+        details={"units": units, "min_cells": arguments.min_cells, **details},
+    )
 
 
 def gene_table(
     dataset: Dataset,
-    wanted: np.ndarray,
+    arguments: Arguments,
     log_pvalues: Floats,
     columns: dict[str, np.ndarray | pd.Categorical],
     n_cells: int | Longs,
     n_detected: Longs,
-    min_cells: int,
 ) -> pd.DataFrame:
-    """The rows of the `wanted` genes, from arrays over all genes."""
+    """The rows of the genes asked for, from arrays over all genes."""
+    wanted = arguments.genes
     status = np.select(
-        [n_detected == 0, n_detected < min_cells, np.isnan(log_pvalues)],
+        [n_detected == 0, n_detected < arguments.min_cells, np.isnan(log_pvalues)],
         [NOT_DETECTED, TOO_FEW_CELLS, EXPLAINED],
         OK,
     )
@@ -156,10 +194,3 @@ def gene_table(
         },
         index=dataset.genes[wanted].rename("gene"),
     )
-
-
-def stack_lineages(tables: Sequence[pd.DataFrame], names: Sequence[str]) -> pd.DataFrame:
-    stacked = pd.concat(tables)
-    codes = np.repeat(np.arange(len(tables)), len(tables[0]))
-    stacked.insert(0, "lineage", pd.Categorical.from_codes(codes, names))
-    return stacked

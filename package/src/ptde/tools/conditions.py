@@ -1,27 +1,27 @@
 """Compare expression along pseudotime between conditions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from ptde._compiled.workers import Workers, thread_count
 from ptde.design.conditions import ConditionDesign, condition_design, find_condition
-from ptde.inputs.dataset import as_dataset, select_genes
-from ptde.inputs.lineages import find_lineages
+from ptde.inputs.dataset import as_dataset
 from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
 from ptde.inputs.variables import find_variable, find_variables
 from ptde.notices import collect_notices
-from ptde.result import Parameters, Plain, Result, check_key
+from ptde.result import Plain, Result, check_key
 from ptde.stats.combine import cauchy
+from ptde.tools.arguments import check_arguments
 from ptde.tools.comparison import (
     LOG_2,
     Compared,
-    check_min_cells,
+    comparison_parameters,
     gene_table,
     open_counts,
-    stack_lineages,
 )
-from ptde.tools.recording import record_arguments
-from ptde.tools.tables import benjamini_hochberg
+from ptde.tools.tables import benjamini_hochberg, stack
 
 
 def condition_test(
@@ -52,7 +52,7 @@ def condition_test(
         As in `association_test`. Several lineages are tested one by one.
     condition
         An obs key or a vector: two or more groups, or an amount such as age. Numbers with more
-        than two values are an amount.
+        than two values are an amount, unless `reference` is given.
     samples
         Each cell's biological sample. None makes cells the replicates, so that any difference
         between individuals counts as one between conditions.
@@ -87,60 +87,42 @@ def condition_test(
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     if key_added is not None:
         check_key(dataset.adata, key_added)
-    check_min_cells(min_cells)
-    wanted = select_genes(dataset, genes)
+    options: dict[str, Any] = {
+        "depth": depth,
+        "weights": weights,
+        "min_weight": min_weight,
+        "min_cells": min_cells,
+    }
     with collect_notices() as notices:
-        lineages, several = find_lineages(dataset, pseudotime, weights, min_weight)
-        used = np.unique(np.concatenate([lineage.cells for lineage in lineages]))
+        arguments = check_arguments(
+            dataset, pseudotime, genes=genes, covariates=None, workers=workers, **options
+        )
+        lineages, used = arguments.lineages, arguments.cells
         groups = find_condition(dataset, condition, reference, used)
         donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
         others = find_variables(dataset, covariates, "covariate", used)
         designs = [condition_design(lineage, groups, donors, others) for lineage in lineages]
-        tables = []
-        with open_counts(dataset, used, depth, values, workers) as counts:
-            for design in designs:
+        tables = {}
+        with open_counts(dataset, arguments, values, workers) as counts:
+            for lineage, design in zip(lineages, designs, strict=True):
                 found = counts.compare(design.contrast, min_cells)
-                log_pvalues, columns = _columns(found, design, wanted)
-                sizes = found.n_cells, found.n_detected, min_cells
-                tables.append(gene_table(dataset, wanted, log_pvalues, columns, *sizes))
+                log_pvalues, columns = _columns(found, design, arguments.genes)
+                tables[lineage.name] = gene_table(
+                    dataset, arguments, log_pvalues, columns, found.n_cells, found.n_detected
+                )
 
-    names, n_cells = [each.name for each in lineages], [len(d.contrast.cells) for d in designs]
-    details: dict[str, Plain] = {
-        "units": "cells" if donors is None else "samples",
-        "condition": groups.name,
-        "condition_kind": groups.kind,
-        "min_cells": int(min_cells),
-    }
-    if (levels := designs[0].condition.levels) is not None:
+    details: dict[str, Plain] = {"condition": groups.name, "condition_kind": groups.kind}
+    if (levels := groups.among(used).levels) is not None:
         details |= {"groups": list(levels), "reference": levels[0]}
     if donors is not None:
         details["n_samples"] = [len(design.contrast.blocks) for design in designs]
-    parameters = Parameters(
-        test="condition",
-        **record_arguments(
-            dataset,
-            layer=layer,
-            use_raw=use_raw,
-            values=values,
-            condition=condition,
-            samples=samples,
-            covariates=covariates,
-            reference=reference,
-            depth=depth,
-            weights=weights,
-            min_weight=min_weight,
-            min_cells=min_cells,
-        ),
-        scale=counts.scale.name,
-        depth=counts.depth_name,
-        covariates=[covariate.name for covariate in others],
-        covariate_kinds=[covariate.kind for covariate in others],
-        lineages=names,
-        n_cells=n_cells,
-        n_cells_left_out=[len(dataset.cells) - count for count in n_cells],
-        details=details,
+    options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
+    options |= {"covariates": covariates, "condition": condition, "reference": reference}
+    n_cells = [len(design.contrast.cells) for design in designs]
+    parameters = comparison_parameters(
+        "condition", dataset, arguments, counts, others, n_cells, options, details
     )
-    table = stack_lineages(tables, names) if several else tables[0]
+    table = stack(tables, "lineage" if arguments.has_lineage_column else None, place=0)
     result = Result(table, parameters, notices=notices)
     if key_added is not None and dataset.adata is not None:
         result.store(dataset.adata, key_added)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,15 @@ from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.workers import Workers, thread_count
 from ptde.design.fork import ForkDesign, fork_design
 from ptde.errors import InputError, argument
-from ptde.inputs.dataset import Dataset, as_dataset, select_genes
-from ptde.inputs.lineages import find_lineages
+from ptde.inputs.dataset import Dataset, as_dataset
 from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
 from ptde.inputs.variables import find_variable, find_variables
 from ptde.notices import collect_notices
-from ptde.result import Parameters, Result, check_key
+from ptde.result import Result, check_key
 from ptde.stats.combine import cauchy
 from ptde.stats.samples.branches import parting
-from ptde.tools.comparison import LOG_2, Compared, check_min_cells, gene_table, open_counts
-from ptde.tools.recording import record_arguments
+from ptde.tools.arguments import Arguments, check_arguments
+from ptde.tools.comparison import LOG_2, Compared, comparison_parameters, gene_table, open_counts
 
 MOST_LINEAGES = 20  # every pair takes a pass over its cells
 
@@ -102,10 +101,17 @@ def lineage_test(
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     if key_added is not None:
         check_key(dataset.adata, key_added)
-    check_min_cells(min_cells)
-    wanted = select_genes(dataset, genes)
+    options: dict[str, Any] = {
+        "depth": depth,
+        "weights": weights,
+        "min_weight": min_weight,
+        "min_cells": min_cells,
+    }
     with collect_notices() as notices:
-        lineages, _ = find_lineages(dataset, pseudotime, weights, min_weight)
+        arguments = check_arguments(
+            dataset, pseudotime, genes=genes, covariates=None, workers=workers, **options
+        )
+        lineages, used = arguments.lineages, arguments.cells
         if not 2 <= len(lineages) <= MOST_LINEAGES:
             raise InputError(
                 f"The test compares 2 to {MOST_LINEAGES} lineages, not {len(lineages)}. Give a ",
@@ -114,12 +120,11 @@ def lineage_test(
                 argument("weights"),
                 " for each.",
             )
-        used = np.unique(np.concatenate([lineage.cells for lineage in lineages]))
         donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
         others = find_variables(dataset, covariates, "covariate", used)
         numbers = list(combinations(range(len(lineages)), 2))
         designs = [fork_design(lineages[a], lineages[b], donors, others) for a, b in numbers]
-        with open_counts(dataset, used, depth, values, workers) as counts:
+        with open_counts(dataset, arguments, values, workers) as counts:
             pairs = [
                 _pair(counts.compare(design.contrast, min_cells), design, *sides)
                 for design, sides in zip(designs, numbers, strict=True)
@@ -127,30 +132,12 @@ def lineage_test(
 
     names = [lineage.name for lineage in lineages]
     shown = pairs if pairwise else [_overall(pairs)]
-    table = pd.concat([_table(dataset, wanted, pair, names, min_cells) for pair in shown])
-    parameters = Parameters(
-        test="lineage",
-        **record_arguments(
-            dataset,
-            layer=layer,
-            use_raw=use_raw,
-            values=values,
-            samples=samples,
-            covariates=covariates,
-            pairwise=bool(pairwise),
-            depth=depth,
-            weights=weights,
-            min_weight=min_weight,
-            min_cells=min_cells,
-        ),
-        scale=counts.scale.name,
-        depth=counts.depth_name,
-        covariates=[covariate.name for covariate in others],
-        covariate_kinds=[covariate.kind for covariate in others],
-        lineages=names,
-        n_cells=[len(lineage.cells) for lineage in lineages],
-        n_cells_left_out=[len(dataset.cells) - len(lineage.cells) for lineage in lineages],
-        details={"units": "cells" if donors is None else "samples", "min_cells": int(min_cells)},
+    table = pd.concat([_table(dataset, arguments, pair, names) for pair in shown])
+    options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
+    options |= {"covariates": covariates, "pairwise": bool(pairwise)}
+    n_cells = [len(lineage.cells) for lineage in lineages]
+    parameters = comparison_parameters(
+        "lineage", dataset, arguments, counts, others, n_cells, options, {}
     )
     result = Result(table, parameters, notices=notices)
     if key_added is not None and dataset.adata is not None:
@@ -191,9 +178,7 @@ def _overall(pairs: Sequence[_Pair]) -> _Pair:
     )
 
 
-def _table(
-    dataset: Dataset, wanted: np.ndarray, pair: _Pair, names: list[str], min_cells: int
-) -> pd.DataFrame:
+def _table(dataset: Dataset, arguments: Arguments, pair: _Pair, names: list[str]) -> pd.DataFrame:
     columns = {
         "lineage": pd.Categorical.from_codes(pair.lineage, names),
         "versus": pd.Categorical.from_codes(pair.versus, names),
@@ -203,5 +188,5 @@ def _table(
         "pvalue_end": np.exp(pair.log_pvalue_end),
         "parting_time": pair.parting_time,
     }
-    sizes = pair.n_cells[wanted], pair.n_detected, min_cells
-    return gene_table(dataset, wanted, pair.log_pvalue, columns, *sizes)
+    n_cells = pair.n_cells[arguments.genes]
+    return gene_table(dataset, arguments, pair.log_pvalue, columns, n_cells, pair.n_detected)
