@@ -5,7 +5,7 @@ from scipy import special
 
 from ptde._compiled.jit import Floats
 from ptde.design.strata import group_means
-from ptde.design.timeline import Timeline
+from ptde.design.timeline import Timeline, whitened_within
 
 # Thinning for a drift that is only noise would waste counts. The slowest term must be this many
 # standard errors from zero, and a later one this many.
@@ -19,15 +19,13 @@ def smooth_drift(timeline: Timeline, exposure: Floats, groups: np.ndarray) -> Fl
     """The course of log depth over the bins, within groups, as far as it rises above the noise."""
     logs = np.log(exposure)
     logs -= group_means(logs, groups)
-    sizes, basis = timeline.table(np.ones(len(logs)), groups), timeline.basis
-    sums = sizes @ basis
-    gram = (basis.T * sizes.sum(axis=0)) @ basis - (sums.T / sizes.sum(axis=1)) @ sums
-    root = np.linalg.cholesky(gram + 1e-6 * len(logs) * np.eye(len(gram)))
-    scores = np.linalg.solve(root, np.bincount(timeline.bins, logs) @ basis)
+    sizes = timeline.table(np.ones(len(logs)), groups)
+    basis = whitened_within(sizes, timeline.basis) / np.sqrt(len(logs))
+    scores = np.bincount(timeline.bins, logs) @ basis
     noise = max(logs @ logs - scores @ scores, 1e-9) / max(len(logs) - len(sizes) - len(scores), 1)
     limits = np.where(np.arange(len(scores)), _LATER_EVIDENCE, _FIRST_EVIDENCE)
     n_terms = np.max(np.flatnonzero(scores**2 > limits**2 * noise) + 1, initial=0)
-    return basis[:, :n_terms] @ np.linalg.solve(root.T[:n_terms, :n_terms], scores[:n_terms])
+    return basis[:, :n_terms] @ scores[:n_terms]
 
 
 def kept_shares(timeline: Timeline, exposure: Floats, groups: np.ndarray, drift: Floats) -> Floats:

@@ -10,6 +10,7 @@ from ptde._compiled.jit import Floats, Ints
 MOST_TERMS = 12  # cosines; briefer changes are left to the trend test's bumps
 _MOST_BINS = 64  # one bin is then 1.6% of the cells, the briefest change that is looked for
 _CELLS_PER_BIN = 4  # at least, so that a small lineage keeps freedom to estimate variances
+_LEAST_VARIANCE = 1e-6  # of a term within groups
 
 
 class Timeline(NamedTuple):
@@ -43,15 +44,15 @@ def make_timeline(ranks: Floats, strata: Ints, features: Floats, hashes: np.ndar
 
 
 def whitened_within(mass: Floats, basis: Floats) -> Floats:
-    """Combinations of the basis that are orthonormal within groups, under a groups x bins mass.
+    """The basis made orthonormal within groups, slowest first, under a groups x bins mass.
 
-    Those that the groups all but determine are left out.
+    A term that the groups and the slower terms determine comes out near zero.
     """
     sums = mass @ basis
     between = (sums.T / np.maximum(mass.sum(axis=1), 1e-300)) @ sums
-    variances, axes = np.linalg.eigh(((basis.T * mass.sum(axis=0)) @ basis - between) / mass.sum())
-    kept = variances > 1e-4
-    return basis @ (axes[:, kept] / np.sqrt(variances[kept]))
+    covariance = ((basis.T * mass.sum(axis=0)) @ basis - between) / mass.sum()
+    root = np.linalg.cholesky(covariance + _LEAST_VARIANCE * np.eye(len(covariance)))
+    return np.linalg.solve(root, basis.T).T
 
 
 def net_of_time(values: Floats, weights: Floats, groups: np.ndarray, timeline: Timeline) -> Floats:

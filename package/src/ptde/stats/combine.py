@@ -14,11 +14,12 @@ _FAR = -30.0  # below this logarithm, tan(x) is x
 def cauchy(log_pvalues: Floats | Sequence[Floats], weights: Sequence[float] | Floats) -> Floats:
     """The Cauchy combination along the first axis, from and to natural logarithms.
 
-    A NaN is left out, and the other weights are scaled to sum to one.
+    A NaN is left out, and the other weights are scaled to sum to one. There is a weight for each
+    component, or one for each p-value.
     """
     logs = np.asarray(log_pvalues)
     is_known = ~np.isnan(logs)
-    shares = (is_known.T * np.asarray(weights, float)).T
+    shares = (is_known.T * np.asarray(weights, float).T).T
     logs = np.where(is_known, np.minimum(logs, np.log(_LARGEST)), -1.0)
     # In the far tail the combination is a harmonic mean, so a common factor can be taken out.
     factor = np.minimum(logs.min(axis=0) - _FAR, 0.0)

@@ -12,7 +12,9 @@ from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
 
-_TAU_STAR_SHARE = 0.5  # of the combination: either test alone then pays a factor of two in p
+# What a mean misses lies in a gene's noise beyond the Poisson's. So the weight of t* in the
+# combination grows with that noise's share of the variance, which says nothing of time.
+_EXCESS_NOISE, _TAU_STAR_SHARES = (0.0, 0.7), (0.05, 0.7)
 
 
 class TestOutputs(NamedTuple):
@@ -45,5 +47,6 @@ def joint_test(
         numbers[:] = np.where(
             status == OK, (ranked.log_pvalue, ranked.tau_star, ranked.effect), np.nan
         )
-    joined = cauchy([of_trend, numbers[0]], [1.0 - _TAU_STAR_SHARE, _TAU_STAR_SHARE])
+    share = np.interp(trend.excess_noise[block.genes], _EXCESS_NOISE, _TAU_STAR_SHARES)
+    joined = cauchy([of_trend, numbers[0]], np.array([1.0 - share, share]))
     return TestOutputs(status, block.ends - block.starts, joined, of_trend, *numbers)

@@ -19,7 +19,7 @@ _LEAST_DEPTH = 0.01  # of the mean; a cell with less, or with none, is taken to 
 # The share of a program's variance that pseudotime explains. Up to the first it is taken for
 # leak, and from the second on for a program that really follows time.
 _LEAK_SHARES = (0.1, 0.2)
-_CHANCE_MULTIPLES = (0.6, 1.0)  # of the most that chance gives; correction sets in between these
+_CHANCE_MULTIPLES = (0.8, 1.3)  # of the most that chance gives; correction sets in between these
 _SOFT_STEPS, _HARD_STEPS = 6, 4
 _OUTLYING = 7.0  # standard deviations of a flat gene's misfit, from which a gene has no say
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
@@ -30,6 +30,7 @@ class Shared(NamedTuple):
     shifts: Floats | None  # genes x bins: and to this, if there is leak
     leak: float  # the largest share of a program's variance that was taken for leak
     dispersion: Floats  # each gene's variance over its mean, in a cell of mean depth
+    scores: Floats  # genes x terms: roughly, what is left of each gene's change, in standard errors
 
 
 def fit_shared(
@@ -53,7 +54,7 @@ def fit_shared(
     fit.update_composition()
     exposure = depth * fit.composition[timeline.bins]
     shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T)
-    return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion)
+    return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())
 
 
 class _Fit:
@@ -63,6 +64,9 @@ class _Fit:
         self.composition = np.ones(len(timeline.centres))
         self.shifts: Floats | None = None  # bins x genes
         self._root = np.sqrt(table.information)[:, None]
+
+    def scores(self) -> Floats:
+        return self._scores(self.table.expected(self.composition, self.shifts))
 
     def _scores(self, expected: Floats) -> Floats:
         """Genes x terms; standard normal for a gene that follows `expected`."""
@@ -91,7 +95,7 @@ class _Fit:
 
     def update_leak(self, loadings: Floats, n_cells: int) -> float:
         n_programs, n_terms = loadings.shape[1], self.basis.shape[1]
-        if n_programs == 0 or n_terms == 0:
+        if n_programs == 0:
             return 0.0
         directions = self._root * loadings
         if self.has_composition:
@@ -99,8 +103,7 @@ class _Fit:
         chance = (np.sqrt(n_programs) + np.sqrt(n_terms)) ** 2 / n_cells
         courses, leak = np.zeros((n_programs, n_terms)), 0.0
         for _ in range(2):  # the second round mends what the first took to be linear
-            scores = self._scores(self.table.expected(self.composition, self.shifts))
-            courses = courses + _robust_fit(scores, directions)[0][:n_programs]
+            courses = courses + _robust_fit(self.scores(), directions)[0][:n_programs]
             mixtures, sizes, shapes = np.linalg.svd(courses, full_matrices=False)
             shares = sizes**2 / (1.0 + sizes**2)
             taken = np.interp(shares, _LEAK_SHARES, (1.0, 0.0))

@@ -12,12 +12,13 @@ from ptde.matrix.blocks import Block
 from ptde.stats.combine import cauchy
 from ptde.stats.shared import Shared
 from ptde.stats.status import CONSTANT, EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
+from ptde.stats.trend.mixing import learn_weights
 from ptde.stats.trend.model import POWERS, Model, make_model
 from ptde.stats.trend.residuals import is_constant_within_strata, sum_residuals
-from ptde.stats.trend.tails import Lumpiness, log_tail, log_tail_of_squares
+from ptde.stats.trend.tails import Lumpiness, log_poisson_tail, log_tail_of_squares
 
-_BUMP_SHARE = 0.25  # of the combination; the nested tests share the rest
-_TESTS_PER_BUMP = 1.4  # up and down make two, but neighbours overlap
+_DIP_WEIGHT = 0.2  # against a peak's: a brief dip is rarer, and needs more counts to show
+_TESTS_PER_BUMP = 1.0  # a peak and a fifth of a dip, less the overlap of neighbours
 _LEAST_NEW_VARIANCE = 0.01  # a term that the slower ones explain but for this share is dropped
 
 
@@ -33,10 +34,10 @@ class TrendTest:
         self._model, self._shared = make_model(timeline, shared.exposure), shared
         self._min_cells = max(min_cells, 2)
         # The steadiest genes show what Poisson noise is worth in the matrix's unit.
-        poisson_share = max(np.quantile(shared.dispersion, 0.1), 1.0) / shared.dispersion
-        self._powers = np.searchsorted(0.5 * (POWERS[1:] + POWERS[:-1]), 1.0 - poisson_share)
-        n_nested = len(self._model.nested)
-        self._weights = [*[(1.0 - _BUMP_SHARE) / n_nested] * n_nested, _BUMP_SHARE]
+        poisson = max(np.quantile(shared.dispersion, 0.1), 1.0)
+        self.excess_noise = np.maximum(1.0 - poisson / shared.dispersion, 0.0)  # as a share
+        self._powers = np.searchsorted(0.5 * (POWERS[1:] + POWERS[:-1]), self.excess_noise)
+        self._weights = learn_weights(shared.scores, self._model.nested)
 
     def __call__(self, block: Block) -> TrendOutputs:
         size, shifts = len(block.genes), self._shared.shifts
@@ -127,16 +128,21 @@ def _test_bumps(scores: Floats, covariances: Floats, gene: Lumpiness, model: Mod
     """The bump that stands out most, corrected for the number of bumps."""
     n_bumps = len(model.bump_skewness)
     scores, variances = scores[len(scores) - n_bumps :], covariances[len(covariances) - n_bumps :]
-    best, best_score, best_skewness, least = -1.0, 0.0, 0.0, 0.0
+    best, best_score, best_skewness, least = -math.inf, 0.0, 0.0, 0.0
     for j in range(n_bumps):
         least += 1e-3 * variances[j] / n_bumps  # a bump outside the gene's strata has no variance
     for j in range(n_bumps):
         scores[j] /= math.sqrt(max(variances[j], least, 1e-12))
+    best_penalty, dip_penalty = 0.0, -math.log(_DIP_WEIGHT)
+    # Residuals of unequal size give a longer tail than their skewness alone tells.
+    third = math.sqrt(gene.fourth) if gene.third > 0 else 0.0
     for j in range(n_bumps):
-        score = abs(scores[j])
-        skewness = max(math.copysign(1.0, scores[j]) * gene.third * model.bump_skewness[j], 0.0)
-        if score * score > best * (1.0 + skewness * score / 3.0):  # Bernstein's exponent
-            best = score * score / (1.0 + skewness * score / 3.0)
+        score, is_dip = abs(scores[j]), scores[j] < 0
+        skewness = 0.0 if is_dip else max(third * model.bump_skewness[j], 0.0)
+        exponent = 0.5 * score * score / (1.0 + skewness * score / 3.0)  # Bernstein's
+        if exponent - is_dip * dip_penalty > best:
+            best, best_penalty = exponent - is_dip * dip_penalty, is_dip * dip_penalty
             best_score, best_skewness = score, skewness
-    log_count = log_tail(best_score, best_skewness) + math.log(_TESTS_PER_BUMP * n_bumps)
+    log_count = log_poisson_tail(best_score, best_skewness) + best_penalty
+    log_count += math.log(_TESTS_PER_BUMP * n_bumps)
     return log_count if log_count < -30.0 else math.log(-math.expm1(-math.exp(log_count)))

@@ -56,10 +56,23 @@ def _log_upper_normal(score: float) -> float:
 
 
 @shared
-def log_tail(score: float, skewness: float) -> float:
+def _log_gamma_tail(score: float, skewness: float) -> float:
     """log P(X > score), for a standardised gamma variable X of the given skewness."""
     root = 2.0 / max(skewness, _NORMAL_SKEWNESS)
     return _log_upper_gamma(root * root, root * (root + score))
+
+
+@inner
+def log_poisson_tail(score: float, skewness: float) -> float:
+    """The same for a Poisson variable and a positive score, by the saddlepoint."""
+    excess = score * skewness  # over the mean, as a share of it
+    if excess < _NORMAL_SKEWNESS:
+        return _log_upper_normal(score)
+    tilt = math.log1p(excess)
+    root = math.sqrt(2.0 * ((1.0 + excess) * tilt - excess)) / skewness
+    return _log_upper_normal(
+        root + math.log(math.sqrt(1.0 + excess) * tilt / (skewness * root)) / root
+    )
 
 
 @inner
@@ -79,4 +92,4 @@ def log_tail_of_squares(
         + cubes * (4.0 * time[2] + 6.0 * time[3])
     ) * spare
     deviation = math.sqrt(max(variance, 1e-12))
-    return log_tail((value - n_terms) / deviation, third / deviation**3)
+    return _log_gamma_tail((value - n_terms) / deviation, third / deviation**3)
