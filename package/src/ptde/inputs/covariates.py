@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ptde.errors import InputError, some_of
+from ptde.errors import InputError, Wording, some_of
 from ptde.inputs.dataset import Dataset, as_numbers, cell_values, named_columns
+from ptde.inputs.types import PerCellColumns
 
-_RECURRING = 5  # cells
+_SMALLEST_GROUP = 3  # cells; numbers that mostly occur less often label nothing
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,16 @@ class Covariate:
     is_categorical: bool
 
 
-def find_covariates(dataset: Dataset, covariates: Any, cells: np.ndarray) -> list[Covariate]:
+def find_covariates(
+    dataset: Dataset, covariates: PerCellColumns | None, cells: np.ndarray
+) -> list[Covariate]:
     """`cells` are those that some lineage uses; the others may lack a value."""
     found = []
     for name, column in (
         [] if covariates is None else named_columns(dataset, covariates, "covariate")[0]
     ):
         values = cell_values(dataset, column, "covariate").infer_objects()
-        # Numbers that may be batches are conditioned on exactly, which is safe for amounts too.
-        if values.dtype.kind in "iuf" and not _is_labels(values.iloc[cells]):
+        if values.dtype.kind in "iuf" and _is_amount(values.iloc[cells], name):
             found.append(continuous(dataset, values, name, cells))
         else:
             codes = pd.factorize(values)[0]
@@ -37,14 +38,23 @@ def find_covariates(dataset: Dataset, covariates: Any, cells: np.ndarray) -> lis
     return found
 
 
-def _is_labels(values: pd.Series) -> bool:
-    """Few values, or whole numbers that nearly all recur. A count of genes has rare extremes."""
+def _is_amount(values: pd.Series, name: str) -> bool:
+    """Floats are amounts. Integers may be labels too, and the user must say if that matters."""
     if np.isinf(values).any():
-        return False
+        return True
     repeats = values.value_counts()
     if len(repeats) <= math.sqrt(len(values)):
+        return False  # conditioning on each of a few values is right for amounts as well
+    if values.dtype.kind == "f" or repeats[repeats < _SMALLEST_GROUP].sum() > len(values) / 2:
         return True
-    return bool((repeats.index % 1 == 0).all() and (repeats >= _RECURRING).mean() >= 0.9)
+    raise InputError(
+        f"Covariate {name!r} holds {len(repeats):,} different whole numbers, which could be labels "
+        "or amounts. Say which: ",
+        Wording(
+            'convert it with `.astype("category")` or with `.astype(float)`.',
+            "give it as --batch or as --amount.",
+        ),
+    )
 
 
 def continuous(dataset: Dataset, values: pd.Series, name: str, cells: np.ndarray) -> Covariate:

@@ -10,8 +10,10 @@ from anndata import AnnData
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ptde.errors import InputError, some_of, unknown_name
+from ptde.errors import InputError, Wording, argument, some_of, unknown_name
+from ptde.inputs.types import Data, PerCell
 
+Column = tuple[str, PerCell]  # with its name
 _MOST_KEYS = 100  # a longer list of text is a vector of labels, of the wrong length
 
 
@@ -23,19 +25,20 @@ class Dataset:
     cells: pd.Index
     genes: pd.Index
     adata: AnnData | None = None
+    source: str = "X"  # or "raw", or "layer: " and its name
 
 
-def as_dataset(data: Any, layer: str | None = None, use_raw: bool = False) -> Dataset:
+def as_dataset(data: Data, layer: str | None = None, use_raw: bool = False) -> Dataset:
     """Pick the matrix to test, without copying it."""
     if isinstance(data, AnnData):
         dataset = _from_anndata(data, layer, use_raw)
-    elif isinstance(getattr(data, "mod", None), Mapping):
+    elif isinstance(modalities := getattr(data, "mod", None), Mapping):
         raise InputError(
-            f"`data` is a MuData, with the modalities {some_of(list(data.mod))}. "
+            f"`data` is a MuData, with the modalities {some_of(list(modalities))}. "
             "Pass the one that holds expression, as in `data.mod[name]`."
         )
     elif layer is not None or use_raw:
-        raise InputError("`layer` and `use_raw` need an AnnData.")
+        raise InputError(argument("layer"), " and ", argument("use_raw"), " need an AnnData.")
     elif isinstance(data, pd.DataFrame):
         dataset = Dataset(_frame_values(data), data.index, data.columns)
     else:
@@ -58,17 +61,22 @@ def as_dataset(data: Any, layer: str | None = None, use_raw: bool = False) -> Da
 def _from_anndata(adata: AnnData, layer: str | None, use_raw: bool) -> Dataset:
     if use_raw:
         if layer is not None:
-            raise InputError("Pass `layer` or `use_raw`, not both.")
+            raise InputError("Pass ", argument("layer"), " or ", argument("use_raw"), ", not both.")
         if adata.raw is None:
-            raise InputError("`use_raw` is set, but the AnnData has no `.raw`.")
-        return Dataset(adata.raw.X, adata.obs_names, adata.raw.var_names, adata)
+            raise InputError(argument("use_raw"), " is set, but the AnnData has no `.raw`.")
+        return Dataset(adata.raw.X, adata.obs_names, adata.raw.var_names, adata, "raw")
     layers = [name for name in adata.layers if name is not None]
     if layer is not None and layer not in layers:
         raise unknown_name("layer", layer, layers)
     matrix = adata.X if layer is None else adata.layers[layer]
     if matrix is None:
-        raise InputError(f"The AnnData has no X. Set `layer`: it has {some_of(layers) or 'none'}.")
-    return Dataset(matrix, adata.obs_names, adata.var_names, adata)
+        raise InputError(
+            "The AnnData has no X. Set ",
+            argument("layer"),
+            f": it has {some_of(layers) or 'none'}.",
+        )
+    source = "X" if layer is None else f"layer: {layer}"
+    return Dataset(matrix, adata.obs_names, adata.var_names, adata, source)
 
 
 def _frame_values(frame: pd.DataFrame) -> Any:
@@ -103,18 +111,21 @@ def select_genes(dataset: Dataset, genes: Any) -> NDArray[np.intp]:
         ambiguous = wanted.intersection(names[names.duplicated()])
         if len(ambiguous):
             raise InputError(
-                f"Several genes are named {some_of(ambiguous)}. "
-                "Make the names unique, or pass `genes` as a boolean mask."
+                f"Several genes are named {some_of(ambiguous)}. ",
+                Wording(
+                    "Make the names unique, or pass `genes` as a boolean mask.",
+                    "Make the names unique.",
+                ),
             )
         positions = names.get_indexer_for(wanted)
         if (positions < 0).any():
             raise unknown_name("gene", wanted[positions < 0][0], names)
     if len(positions) == 0:
-        raise InputError("`genes` selects no gene.")
+        raise InputError(argument("genes"), " selects no gene.")
     return positions
 
 
-def cell_values(dataset: Dataset, given: Any, what: str) -> pd.Series:
+def cell_values(dataset: Dataset, given: PerCell, what: str) -> pd.Series:
     """One value for each cell, from an obs key, a labelled Series or a bare vector."""
     if isinstance(given, str):
         if dataset.adata is None:
@@ -184,29 +195,44 @@ def as_numbers(values: pd.Series, what: str) -> NDArray[np.float64]:
     return values.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
 
 
-def cell_times(dataset: Dataset, given: Any) -> NDArray[np.float64]:
+def cell_times(dataset: Dataset, given: PerCell) -> NDArray[np.float64]:
     """Each cell's pseudotime. NaN marks the cells to leave out."""
     what = f"pseudotime {given!r}" if isinstance(given, str) else "pseudotime"
     values = cell_values(dataset, given, "pseudotime")
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        categories = values.cat.categories
-        if categories.dtype.kind in "iuf" and (
-            not values.cat.ordered or categories.is_monotonic_increasing
-        ):
-            values = values.astype(np.float64)
-        elif values.cat.ordered:
-            values = values.cat.codes.where(values.notna())
+    if _is_ordered_by_category(values):
+        values = values.cat.codes.where(values.notna())
+    elif (
+        isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "iuf"
+    ):
+        values = values.astype(np.float64)
     try:
         times = as_numbers(values, what)
     except InputError as error:
         raise InputError(
-            f"{error} Named time points need an order: use an ordered categorical."
+            f"{error} Named time points need an order: ",
+            Wording("use an ordered categorical", "give --time-order"),
+            ".",
         ) from None
     times[np.isinf(times)] = np.nan
     return times
 
 
-def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[tuple[str, Any]], bool]:
+def time_names(dataset: Dataset, given: PerCell) -> dict[float, str] | None:
+    """What the numbers of `cell_times` stand for, unless they are the user's own."""
+    values = cell_values(dataset, given, "pseudotime")
+    if not _is_ordered_by_category(values):
+        return None
+    return {float(code): str(name) for code, name in enumerate(values.cat.categories)}
+
+
+def _is_ordered_by_category(values: pd.Series) -> bool:
+    if not (isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered):
+        return False
+    categories = values.cat.categories
+    return not (categories.dtype.kind in "iuf" and categories.is_monotonic_increasing)
+
+
+def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[Column], bool]:
     """Split a key, a vector or a collection of them into named columns for `cell_values`.
 
     Also says whether it was a collection: a list, a table, or the key of one in obsm.
@@ -217,7 +243,7 @@ def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[tuple[s
             keys = [*adata.obs.columns, *adata.obsm]
             raise unknown_name(f"{what} key in obs or obsm named", given, keys)
         given = adata.obsm[given]
-    if isinstance(given, pd.DataFrame | dict):
+    if isinstance(given, pd.DataFrame | Mapping):
         return [(str(name), column) for name, column in given.items()], True
     if isinstance(given, list | tuple) and _holds_columns(given, len(dataset.cells)):
         return [(_name_of(item, f"{what}{i}"), item) for i, item in enumerate(given, 1)], True

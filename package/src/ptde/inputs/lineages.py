@@ -1,19 +1,30 @@
 """Resolve one or several pseudotimes, with optional weights, into lineages of cells."""
 
 import math
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ptde.errors import InputError, some_of
-from ptde.inputs.dataset import Dataset, as_numbers, cell_times, cell_values, named_columns
+from ptde.errors import InputError, argument, some_of
+from ptde.inputs.dataset import (
+    Column,
+    Dataset,
+    as_numbers,
+    cell_times,
+    cell_values,
+    named_columns,
+    time_names,
+)
+from ptde.inputs.types import PerCell, PerCellColumns
 from ptde.notices import notify
 
 FEWEST_CELLS = 10
+_ROLES = {"pseudotime", "time", "weight", "weights", "fate", "prob", "probability", "probabilities"}
 
 
 @dataclass(frozen=True)
@@ -21,32 +32,36 @@ class Lineage:
     name: str
     cells: NDArray[np.intp]  # rows of the matrix
     times: NDArray[np.float64]  # of those cells
+    time_names: dict[float, str] | None = None  # where times are an ordered categorical's codes
 
 
 def find_lineages(
-    dataset: Dataset, pseudotime: Any, weights: Any, min_weight: float
+    dataset: Dataset, pseudotime: PerCellColumns, weights: PerCellColumns | None, min_weight: float
 ) -> tuple[list[Lineage], bool]:
     """The lineages, and whether they were given as a collection, even if of one."""
     times, several = named_columns(dataset, pseudotime, "pseudotime")
+    pairs: Sequence[tuple[str, PerCell, PerCell | None]]
     if weights is None:
         pairs = [(name, time, None) for name, time in times]
     elif not (isinstance(min_weight, Real) and 0 < float(min_weight) < math.inf):
-        raise InputError(f"`min_weight` must be a positive number, not {min_weight!r}.")
+        raise InputError(argument("min_weight"), f" must be a positive number, not {min_weight!r}.")
     else:
         shares, several_shares = named_columns(dataset, weights, "weights")
         several = several or several_shares
         pairs = _pair_up(times, shares)
     names = pd.Index([name for name, _, _ in pairs])
     if names.empty:
-        raise InputError("`pseudotime` names no lineage.")
+        raise InputError(argument("pseudotime"), " names no lineage.")
     if names.has_duplicates:
         raise InputError(f"Lineage {some_of(names[names.duplicated()])} is given twice.")
     return [_lineage(dataset, *pair, min_weight) for pair in pairs], several
 
 
-def _pair_up(
-    times: list[tuple[str, Any]], shares: list[tuple[str, Any]]
-) -> list[tuple[str, Any, Any]]:
+def _pair_up(times: list[Column], shares: list[Column]) -> list[tuple[str, PerCell, PerCell]]:
+    partners = _partners([name for name, _ in times], [name for name, _ in shares])
+    if None not in partners and len(set(partners)) == len(times):
+        columns = [shares[partner][1] for partner in partners if partner is not None]
+        return [(name, time, share) for (name, time), share in zip(times, columns, strict=True)]
     if len(times) == 1 and len(shares) > 1:
         return [(name, times[0][1], share) for name, share in shares]
     if len(times) != len(shares):
@@ -54,12 +69,45 @@ def _pair_up(
             f"There are {len(times)} pseudotimes and {len(shares)} columns of weights. "
             "Give one pseudotime, or one for each column."
         )
-    if dict(times).keys() == dict(shares).keys():
-        return [(name, time, dict(shares)[name]) for name, time in times]
+    if any(partner not in (None, place) for place, partner in enumerate(partners)):
+        raise InputError(
+            f"Cannot pair the pseudotimes {some_of([name for name, _ in times])} with the weights "
+            f"{some_of([name for name, _ in shares])}: only some names match, and in another "
+            "order. Give each lineage's two columns the same name."
+        )
     return [(name, time, share) for (name, time), (_, share) in zip(times, shares, strict=True)]
 
 
-def _lineage(dataset: Dataset, name: str, time: Any, weight: Any, min_weight: float) -> Lineage:
+def _partners(times: list[str], shares: list[str]) -> list[int | None]:
+    """For each pseudotime, the column of weights that its name points to."""
+    best: list[int | None] = [None] * len(times)
+    if any(re.fullmatch(r"(pseudotime|weights)\d*", name) for name in (*times, *shares)):
+        return best  # named by position, as bare vectors are
+    # One pseudotime may serve all fates, so a number at its end is not enough.
+    ways: list[Callable[[str], str]] = [str, _lineage_words]
+    for key in ways + [_last_number] * (len(times) > 1):
+        keys = [key(name) for name in shares]
+        found = [
+            keys.index(own) if own and keys.count(own) == 1 else None for own in map(key, times)
+        ]
+        best = min(best, found, key=lambda partners: partners.count(None))
+    return best
+
+
+def _lineage_words(name: str) -> str:
+    """Both pseudotime_Lineage2 and lineage2.weight give lineage2."""
+    return "".join(
+        word for word in re.findall(r"[^\W\d_]+|\d+", name.lower()) if word not in _ROLES
+    )
+
+
+def _last_number(name: str) -> str:
+    return name[len(name.rstrip("0123456789")) :]
+
+
+def _lineage(
+    dataset: Dataset, name: str, time: PerCell, weight: PerCell | None, min_weight: float
+) -> Lineage:
     times = cell_times(dataset, time)
     used, rule = np.isfinite(times), "a finite pseudotime"
     if weight is not None:
@@ -82,7 +130,7 @@ def _lineage(dataset: Dataset, name: str, time: Any, weight: Any, min_weight: fl
             f"Lineage {name!r}: left out {len(used) - len(cells):,} of {len(used):,} cells "
             f"({len(cells):,} have {rule})."
         )
-    return Lineage(name, cells, times)
+    return Lineage(name, cells, times, time_names(dataset, time))
 
 
 def varies(values: np.ndarray) -> bool:

@@ -1,27 +1,48 @@
-"""Recognise normalised counts, and work out how to undo the normalisation.
+"""Decide what a matrix's values are, and how to read them as counts.
 
-Dividing by a cell's total writes that total into the order of every gene's values, and genes
-that change move the total. So the adjusted test goes back to the counts where it can. A cell's
-smallest value is what a count of one became, and all others must be whole multiples of it.
+The adjusted tests need values whose mean is the cell's depth times the gene's share, with
+independent noise in each cell. Counts have that, and so has any scaling of them by cell, once its
+logarithm is undone. docs/values.md gives each kind's treatment and the evidence for it.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, at, kernel
+from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
+from ptde.matrix import lattice, processing
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import AS_COUNTS, Decoding, Slab, expm1, read
+from ptde.matrix.sample import fractions_by_gene, smallest_values, take_sample
+from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding
 from ptde.matrix.survey import Survey
 
 Values = Literal["auto", "counts", "linear", "log1p", "log2", "log10"]
 
-_LOGS = {"log1p": 1.0, "log2(1 + x)": math.log(2), "log10(1 + x)": math.log(10), "linear": 0.0}
-_LARGEST_LOG = 20.0  # log2 of a million; fractional values that stay below are taken for logs
-_FEWEST_GENES = 50  # with fewer, too many cells hold no count of one
+_LOG_FACTORS = {"linear": 0.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+_NAMES = {"linear": "linear", "log1p": "log1p", "log2": "log2(1 + x)", "log10": "log10(1 + x)"}
+_LARGEST_LOG = 14.0  # the natural log of a million, the largest total in common use
+_EQUAL_TOTALS = 0.01  # their relative spread, after rounding and the loss of some rare genes
+_WRONG_BASE = 4  # times the spread of totals that another base gives
+_NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
+_STEPS = 256  # for a molecule in fixed point; coarser rounding would vary with depth
+_HEADROOM = 16  # between the sample's top and the largest decoded value, where values are cut
+_ODD_SHARE = 0.05  # of a gene's values; rounding more than that could bend its trend
+
+# What each kind that gives no counts is called, and what the matrix is said to do.
+_OBSTACLES = {
+    "signed": "has negative values, as after scaling, regression or batch correction",
+    "scaled": "has genes that were scaled to a variance of 1",
+    "square roots": "holds square roots of counts",
+    "imputed": "has fractional values and almost no zeros, as after imputation",
+    "smoothed": "has cells that share their noise, as after smoothing over neighbours",
+    "corrected": "has whole numbers from which depth was removed, as by SCTransform or by "
+    "rounding normalised values",
+    "binary": "holds only 0 and 1",
+    "unknown": "has fractional values that may be logarithms, and nothing shows of which base",
+}
 
 
 @dataclass(frozen=True)
@@ -29,91 +50,186 @@ class Scale:
     name: str
     as_stored: Decoding
     log_factor: float = 0.0  # stored = log1p(linear) / log_factor, unless this is 0
-    as_counts: Decoding | None = None
-    unit: float = 1.0  # the linear value of one count in the median cell
+    as_counts: Decoding | None = None  # to positive whole numbers, whose mean follows depth
+    unit: float = 1.0  # the linear value of 1 in `as_counts`, in the median cell
     is_molecules: bool = False  # whether binomial thinning of `as_counts` mimics a lower depth
     keeps_depth: bool = False  # whether `as_counts` is known to grow with the cell's raw total
     one_count: float = 1.0  # about what a single molecule adds to `as_counts`
-    obstacle: str = "cannot be taken back to counts"  # why `as_counts` is None
+
+    @property
+    def obstacle(self) -> str:
+        """Why `as_counts` is None."""
+        return _OBSTACLES[self.name]
 
 
-def find_scale(matrix: Matrix, found: Survey, workers: Workers, values: Values = "auto") -> Scale:
-    as_stored = Decoding(drop_zeros=found.stores_zeros)
-    if found.has_negatives:
-        return Scale("signed", as_stored)
-    if found.is_whole:
-        return Scale("counts", as_stored, as_counts=as_stored, is_molecules=True, keeps_depth=True)
+class Records(NamedTuple):
+    """What other tools noted beside the matrix. It may be stale, so the values come first."""
 
-    n_cells = matrix.shape[0]
-    smallest, minus_largest = matrix.sum_over_slabs(
-        "Checking the scale",
-        workers,
-        lambda: (np.full(n_cells, np.inf), np.zeros(1)),
-        lambda slab, totals: _extremes(slab, as_stored, *totals),
-        np.minimum,
-    )
-    may_be_log = -minus_largest[0] <= _LARGEST_LOG
-    for name, log_factor in _LOGS.items() if matrix.shape[1] >= _FEWEST_GENES else ():
-        if log_factor and not may_be_log:
-            continue
-        units = np.expm1(smallest * log_factor) if log_factor else smallest
-        as_counts = Decoding(AS_COUNTS, found.stores_zeros, log_factor, 1.0 / units)
-        if _gives_whole_numbers(matrix, as_stored, as_counts, workers):
-            unit = float(np.median(units[np.isfinite(units)]))
-            return Scale(
-                f"normalised counts, {name}", as_stored, log_factor, as_counts, unit, True, True
-            )
-    return Scale("log1p", as_stored, 1.0) if may_be_log else Scale("linear", as_stored)
+    log: str | None = None  # as in `Values`
+    raw_totals: Floats | None = None  # given only if some matrix was corrected for depth
 
 
-def _gives_whole_numbers(
-    matrix: Matrix, as_stored: Decoding, as_counts: Decoding, workers: Workers
-) -> bool:
-    ((multiples, misfits),) = matrix.sum_over_slabs(
-        "Checking the scale",
-        workers,
-        lambda: (np.zeros(2),),
-        lambda slab, totals: _count_misfits(slab, as_stored, as_counts, *totals),
-    )
-    return bool(multiples >= matrix.shape[0] and misfits <= 0.01 * multiples)
+def find_scale(
+    matrix: Matrix,
+    found: Survey,
+    workers: Workers,
+    values: Values = "auto",
+    records: Records = Records(),  # noqa: B008 (it is immutable)
+) -> Scale:
+    """A stated kind of `values` is believed, unless they are negative."""
+    with np.errstate(all="ignore"):  # a wrong base overflows, and then merely fails to fit
+        return _Inquiry(matrix, found, workers, values, records).decide()
 
 
-@kernel
-def _extremes(slab: Slab, decoding: Decoding, smallest: Floats, minus_largest: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    bits = values.view(np.int64)  # positive floats order as their bits, and integers vectorise
-    ends = np.zeros(2)
-    low, high = ends.view(np.int64)[:1], ends.view(np.int64)[1:]
-    for line in range(len(slab.offsets) - 1):
-        count = read(
-            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
+class _Inquiry:
+    def __init__(
+        self, matrix: Matrix, found: Survey, workers: Workers, values: Values, records: Records
+    ) -> None:
+        self.matrix, self.found, self.workers, self.records = matrix, found, workers, records
+        self.stated = None if values == "auto" else values
+        self.as_stored = Decoding(drop_zeros=found.stores_zeros)
+        if values in _LOG_FACTORS:
+            forms = [str(values)]
+        else:
+            forms = ["linear"] if self.stated or found.is_whole else list(_LOG_FACTORS)
+        factors = np.array([_LOG_FACTORS[form] for form in forms])
+        self.cells, self.values, totals = take_sample(matrix, found, factors, workers)
+        self.totals = dict(zip(forms, totals.T, strict=True))
+
+    def decide(self) -> Scale:
+        if self.found.has_negatives or (self.values < 0).sum() > 0.01 * (self.values > 0).sum():
+            return Scale("signed", self.as_stored)
+        if not self.values.any():
+            decoding = self.as_stored if self.found.is_counts else self._decoding(0.0, 1.0)
+            return Scale("counts", self.as_stored, 0.0, decoding, 1.0, True, True)
+        if self.found.is_whole and "linear" in self.totals:
+            return self._of_whole_numbers("linear")
+        top = lattice.top(self.values)
+        linear = {
+            form: lattice.linear(self.values, _LOG_FACTORS[form])
+            for form in self.totals
+            if self.stated or top * _LOG_FACTORS[form] <= _LARGEST_LOG
+        }
+        for form, values in linear.items():
+            if lattice.is_whole(values) and (form != "linear" or self._has_few_fractions()):
+                return self._of_whole_numbers(form)
+        misfits = {form: lattice.misfit(values) for form, values in linear.items()}
+        best = min(misfits, key=misfits.__getitem__)
+        # A lattice that is the same in all cells is that of counts with some fractional genes.
+        if misfits[best] < np.inf and not self._is_on_count_scale(best, linear[best]):
+            return self._of_scaled_counts(best, linear[best])
+        return self._of_fractions(linear)
+
+    def _has_few_fractions(self) -> bool:
+        fractions = fractions_by_gene(self.matrix, self.workers)
+        return bool((fractions <= np.maximum(_ODD_SHARE * self.found.detected, 3)).all())
+
+    def _has_equal_totals(self, form: str) -> bool:
+        return lattice.spread(self.totals[form]) < _EQUAL_TOTALS
+
+    def _is_on_count_scale(self, form: str, values: Floats) -> bool:
+        if self.stated in ("counts", "linear"):
+            return self.stated == "counts"
+        ones = lattice.single_molecules(values)
+        is_alike = bool(0.5 < np.median(ones) < 1.02) and lattice.spread(ones) < 0.1
+        return is_alike and not self._has_equal_totals(form)
+
+    def _decoding(self, log_factor: float, per_unit: Floats | float) -> Decoding:
+        return Decoding(AS_COUNTS, True, log_factor, np.full(self.matrix.shape[0], per_unit))
+
+    def _of_whole_numbers(self, form: str) -> Scale:
+        factor = _LOG_FACTORS[form]
+        if self.found.is_counts and not factor:
+            counts, decoding = self.values, self.as_stored
+        else:
+            counts = np.rint(lattice.linear(self.values, factor)).clip(0, None)
+            if lattice.top(counts) > LARGEST_DECODED / _HEADROOM:
+                return self._in_fixed_point(form, counts, _NAMES[form], False)
+            decoding = self._decoding(factor, 1.0)
+        name = f"{_NAMES[form]} of counts" if factor else "counts"
+        scale = Scale(name, self.as_stored, factor, decoding)
+        return self._checked(scale, counts, self._has_equal_totals(form))
+
+    def _of_scaled_counts(self, form: str, values: Floats) -> Scale:
+        factor, ones = _LOG_FACTORS[form], lattice.smallest(values)
+        floor = float(np.median(ones)) / lattice.DEEPEST_CELL
+        floor = math.log1p(floor) / factor if factor else floor
+        units = lattice.linear(smallest_values(self.matrix, floor, self.workers), factor)
+        scale = Scale(
+            f"normalised counts, {_NAMES[form]}",
+            self.as_stored,
+            factor,
+            self._decoding(factor, 1 / units),
+            float(np.median(units[np.isfinite(units)])),
         )
-        least, most = bits[0], high[0]
-        for k in range(count):
-            least, most = min(least, bits[k]), max(most, bits[k])
-        low[0], high[0] = least, most
-        if not slab.lines_are_cells:
-            for k in range(count):
-                smallest[at(indices[k])] = min(smallest[at(indices[k])], values[k])
-        elif count:
-            smallest[slab.first_line + line] = ends[0]
-    minus_largest[0] = min(minus_largest[0], -ends[1])
+        is_even = lattice.spread(self.totals[form] / units[self.cells]) < _EQUAL_TOTALS
+        return self._checked(scale, np.rint(values / units[self.cells, None]), is_even)
 
-
-@kernel
-def _count_misfits(slab: Slab, decoding: Decoding, as_counts: Decoding, totals: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    for line in range(len(slab.offsets) - 1):
-        count = read(
-            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], indices, values
+    def _checked(self, scale: Scale, counts: Floats, has_equal_totals: bool) -> Scale:
+        """Whole numbers need not be raw. Equal totals come of downsampling, or of CPM."""
+        has_ones = lattice.are_molecules(counts)
+        raw_totals = self.records.raw_totals
+        is_flat = self.stated != "counts" and (
+            processing.is_levelled(counts)
+            or (raw_totals is not None and processing.ignores_depth(counts, raw_totals[self.cells]))
         )
-        for k in range(count if as_counts.log_factor > 0 else 0):
-            values[k] = expm1(values[k] * as_counts.log_factor)
-        multiples, misfits = 0, 0
-        for k in range(count):
-            cell = slab.first_line + line if slab.lines_are_cells else indices[k]
-            multiple = values[k] * as_counts.per_unit[at(cell)]
-            multiples += multiple > 1.05
-            misfits += (abs(multiple - np.rint(multiple)) > 0.05) | (multiple > 1e5)
-        totals[0] += multiples
-        totals[1] += misfits
+        if not self.stated:
+            if processing.is_binary(counts):
+                return Scale("binary", self.as_stored)
+            if is_flat and has_ones and not has_equal_totals:
+                return Scale("corrected", self.as_stored, scale.log_factor)
+            if processing.is_pooled(counts):
+                return Scale("smoothed", self.as_stored, scale.log_factor)
+        is_rounded = self.stated == "linear" and scale.name == "counts"
+        keeps_depth = self.stated == "counts" or not (is_flat or has_equal_totals or is_rounded)
+        if has_ones and not is_rounded:
+            return replace(scale, is_molecules=True, keeps_depth=keeps_depth)
+        name = scale.name.replace("counts", "large counts" if keeps_depth else "rounded values")
+        one_count = max(float(np.median(lattice.single_molecules(counts))), 1.0)
+        return replace(scale, name=name, keeps_depth=keeps_depth, one_count=one_count)
+
+    def _of_fractions(self, linear: dict[str, Floats]) -> Scale:
+        spreads = {form: lattice.spread(self.totals[form]) for form in linear}
+        # Coarsely rounded logs can gather by chance in a base that blows the totals up.
+        widest = _WRONG_BASE * min(spreads.get("log1p", np.inf), spreads.get("log2", np.inf))
+        closeness = {
+            form: 0.0 if form != "linear" and spreads[form] > widest else lattice.closeness(values)
+            for form, values in linear.items()
+        }
+        nearest = max(closeness, key=closeness.__getitem__)
+        is_near = closeness[nearest] > _NEAR_LATTICE
+        evenest = min(spreads, key=spreads.__getitem__)
+        if self._has_equal_totals(evenest):
+            form = evenest
+        elif is_near or len(linear) == 1:
+            form = nearest
+        else:
+            form = self.records.log if self.records.log in linear else "unknown"
+        if not self.stated and not is_near:
+            for name, has_sign in (
+                ("scaled", processing.has_unit_variance),
+                ("square roots", processing.are_roots),
+                ("imputed", processing.has_no_zeros),
+                ("smoothed", processing.shares_noise),
+            ):
+                if has_sign(self.values):
+                    factor = _LOG_FACTORS.get(form, 0.0) if name in ("imputed", "smoothed") else 0.0
+                    return Scale(name, self.as_stored, factor)
+        if form == "unknown":
+            return Scale(form, self.as_stored)
+        is_counts = self._is_on_count_scale(form, linear[form])
+        name = "fractional counts" if is_counts else _NAMES[form]
+        if is_counts and form != "linear":
+            name = f"{_NAMES[form]} of {name}"
+        return self._in_fixed_point(form, linear[form], name, is_counts)
+
+    def _in_fixed_point(self, form: str, values: Floats, name: str, keeps_depth: bool) -> Scale:
+        """Whole steps of one size in all cells. A power of two keeps whole numbers exact."""
+        ones = lattice.single_molecules(values)
+        molecule = float(np.median(ones[np.isfinite(ones)]))
+        step = max(molecule / _STEPS, lattice.top(values) * _HEADROOM / LARGEST_DECODED)
+        step = float(np.exp2(np.clip(np.ceil(np.log2(step)), -1000, 1000)))
+        factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)
+        decoding = self._decoding(factor, 1 / step)
+        keeps_depth |= self.stated == "counts"
+        return Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)

@@ -13,6 +13,7 @@ from ptde._compiled.jit import Floats, Ints, Longs, at, inner, shared
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
 AS_STORED, AS_COUNTS, AS_DETECTED = range(3)
+LARGEST_DECODED = 2.0**24 - 1  # a float32 holds every whole number up to here
 
 
 class Slab(NamedTuple):
@@ -41,7 +42,7 @@ class Decoding(NamedTuple):
     """How `read` turns stored values into those that a kernel sees."""
 
     mode: int = AS_STORED
-    drop_zeros: bool = False
+    drop_zeros: bool = False  # AS_STORED: the other modes always do
     log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
     per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
 
@@ -178,21 +179,34 @@ def _read_other_values(
 
 @inner
 def _decode(decoding: Decoding, cell: int, count: int, indices: Ints, values: Floats) -> int:
-    if decoding.drop_zeros:
-        kept = 0
-        for k in range(count):
-            indices[at(kept)], values[at(kept)] = indices[k], values[k]
-            kept += values[k] != 0.0
-        count = kept
     if decoding.mode == AS_DETECTED:
         for k in range(count):
-            values[k] = 1.0
+            values[k] = values[k] != 0.0
     elif decoding.mode == AS_COUNTS:
         if decoding.log_factor > 0:
             for k in range(count):
                 values[k] = expm1(values[k] * decoding.log_factor)
-        for k in range(count):
-            values[k] = np.rint(
-                values[k] * decoding.per_unit[at(cell if cell >= 0 else indices[k])]
-            )
-    return count
+        if cell >= 0:
+            per_unit = decoding.per_unit[at(cell)]
+            for k in range(count):
+                values[k] = _whole(values[k] * per_unit)
+        else:
+            for k in range(count):
+                values[k] = _whole(values[k] * decoding.per_unit[at(indices[k])])
+    has_zeros = False
+    for k in range(count):
+        has_zeros |= values[k] == 0.0
+    if not has_zeros:
+        return count
+    kept = 0
+    for k in range(count):
+        indices[at(kept)], values[at(kept)] = indices[k], values[k]
+        kept += values[k] != 0.0
+    return kept
+
+
+@inner
+def _whole(value: float) -> float:
+    """Within the range that kernels index by, whatever came in."""
+    value = value if value > 0.0 else 0.0
+    return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)

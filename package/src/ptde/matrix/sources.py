@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from ptde._compiled.workers import Workers
+from ptde.errors import reading
 from ptde.matrix.layout import Matrix
 from ptde.matrix.slab import VALUE_TYPES, make_slab
 from ptde.matrix.spill import spill
+from ptde.matrix.structure import check_offsets, check_structure
 from ptde.matrix.survey import Survey, survey
 
 LOADED_WHOLE = 600 * 10**6  # bytes; a larger matrix on disk is streamed
@@ -31,34 +34,73 @@ def open_matrix(source: Any, workers: Workers) -> Iterator[tuple[Matrix, Survey]
 
 def _in_memory_if_small(source: Any) -> Any:
     if sparse.issparse(source):
-        return source if source.format in ("csr", "csc") else source.tocsr()
+        return source if source.format in ("csr", "csc") else _sound(source).tocsr()
     if isinstance(source, np.ndarray):
         return np.asarray(source)
     size = np.dtype(source.dtype).itemsize
     if isinstance(source, CSRDataset | CSCDataset):
-        size = source.group["data"].shape[0] * (size + source.group["indices"].dtype.itemsize)
-        return source.to_memory() if size <= LOADED_WHOLE else source
+        _stored_offsets(source)
+        with reading("the matrix"):
+            size = source.group["data"].shape[0] * (size + source.group["indices"].dtype.itemsize)
+            return source.to_memory() if size <= LOADED_WHOLE else source
     if source.shape[0] * source.shape[1] * size > LOADED_WHOLE:
         return source
     return _in_memory_if_small(in_memory(source))
 
 
 def in_memory(source: Any) -> Any:
-    """The matrix itself, or its contents if it is on disk."""
-    is_loaded = sparse.issparse(source) or isinstance(source, np.ndarray)
-    return source if is_loaded else _rows(source, 0, source.shape[0])
+    """The matrix itself, or its contents if it is on disk. Sparse storage is checked."""
+    if sparse.issparse(source):
+        return _sound(source)
+    return source if isinstance(source, np.ndarray) else first_lines(source, None)
 
 
-def _rows(source: Any, first: int, last: int) -> Any:
-    rows = source[first:last]
-    rows = rows.compute() if hasattr(rows, "compute") else rows  # dask, as from read_lazy
-    return rows if sparse.issparse(rows) else np.asarray(rows)
+def first_lines(source: Any, count: int | None) -> Any:
+    """The first columns of a CSC matrix, or rows of any other, in memory."""
+    if isinstance(source, CSRDataset | CSCDataset):
+        _stored_offsets(source)
+    elif sparse.issparse(source):
+        source = _in_memory_if_small(_sound(source))
+    return _lines(source, 0, count)
+
+
+def _sound(source: Any) -> Any:
+    """A sparse matrix that SciPy can safely work on."""
+    check_structure(source)
+    if source.format in ("csr", "csc") and not _has_usual_indices(source):
+        arrays = (source.data, source.indices.astype(np.int64), source.indptr.astype(np.int64))
+        return type(source)(arrays, shape=source.shape)
+    return source
+
+
+def _has_usual_indices(source: Any) -> bool:
+    return source.indices.dtype == source.indptr.dtype in (np.int32, np.int64)
+
+
+def _stored_offsets(source: Any) -> np.ndarray:
+    with reading("the matrix"):
+        offsets, group = source.group["indptr"][:], source.group
+        n_lines = source.shape[source.format == "csc"]
+        check_offsets(offsets, n_lines, group["indices"], group["data"])
+    return offsets
+
+
+def _lines(source: Any, first: int, last: int | None) -> Any:
+    with reading("the matrix"):
+        by_gene = getattr(source, "format", None) == "csc"
+        lines = source[:, first:last] if by_gene else source[first:last]
+        lines = lines.compute() if hasattr(lines, "compute") else lines  # dask, as from read_lazy
+        return _sound(lines) if sparse.issparse(lines) else np.asarray(lines)
 
 
 def _view(source: Any) -> Matrix | None:
     if source.dtype not in VALUE_TYPES:
         return None
     if sparse.issparse(source):
+        if not _has_usual_indices(source):
+            return None
+        # The survey checks 32-bit indices as it goes. Wider ones would first be cut down to that.
+        check_structure(source, indices=source.indices.itemsize > 4)
         return Matrix.viewing(make_slab(source, source.format == "csr"))
     if isinstance(source, np.ndarray) and source.flags.forc:
         by_cell = not source.flags.f_contiguous
@@ -69,14 +111,11 @@ def _view(source: Any) -> Matrix | None:
 def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> Matrix:
     n_cells, n_genes = source.shape
     if sparse.issparse(source):
+        source = _sound(source)
         offsets = source.indptr.astype(np.int64)
     elif isinstance(source, CSRDataset | CSCDataset):
-        offsets = source.group["indptr"][:].astype(np.int64)
+        offsets = _stored_offsets(source).astype(np.int64)
     else:
         offsets = np.arange(n_cells + 1, dtype=np.int64) * n_genes
     by_cell = getattr(source, "format", None) != "csc"
-
-    def read_lines(first: int, last: int) -> Any:
-        return _rows(source, first, last) if by_cell else source[:, first:last]
-
-    return spill(read_lines, offsets, (n_cells, n_genes), by_cell, cleanup, workers)
+    return spill(partial(_lines, source), offsets, (n_cells, n_genes), by_cell, cleanup, workers)

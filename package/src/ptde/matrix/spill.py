@@ -14,7 +14,6 @@ from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
 from ptde._compiled.workers import Workers
-from ptde.errors import InputError
 from ptde.matrix import scratch
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.scratch import ScratchFile, StoredArray
@@ -74,11 +73,6 @@ def spill(
 
 def _canonical_columns(part: Any) -> Any:
     """As CSC with sorted indices and no duplicates."""
-    if sparse.issparse(part):
-        try:
-            part.check_format()  # SciPy's conversions trust the indices
-        except ValueError as error:
-            raise InputError(f"The sparse matrix is corrupt: {error}.") from None
     part = part.astype(readable_type(part.dtype), copy=False)
     # A slice of a CSC matrix may share its memory, which must not be sorted in place.
     columns = sparse.csc_matrix(part, copy=getattr(part, "format", None) == "csc")

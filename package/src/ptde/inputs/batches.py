@@ -1,0 +1,63 @@
+"""Point out a batch that was not adjusted for, and whose effects would pass for trends."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from ptde.inputs.covariates import Covariate
+from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import Lineage
+from ptde.notices import notify
+
+_BATCH_NAME = re.compile(
+    r"batch|sample|donor|patient|subject|individual|replicate|library|orig.?ident"
+    r"|(?<![a-z])(lane|plate|run|mouse|animal|embryo|channel)(?![a-z])"
+)
+_CELLS_PER_BATCH = 5  # on average; a column with more levels is some measurement
+_LEAST_EXPLAINED = 0.02  # of the variance of pseudotime's ranks, beyond chance
+_CHANCE = 1e-4  # that a column unrelated to pseudotime is mentioned
+
+
+def notify_of_unused_batches(
+    dataset: Dataset, lineages: Sequence[Lineage], covariates: Sequence[Covariate]
+) -> None:
+    """One notice for each column of obs that is named like a batch and follows pseudotime."""
+    obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
+    for name, column in obs.items():
+        if not _BATCH_NAME.search(str(name).lower()):
+            continue
+        codes = pd.factorize(column)[0] + 1  # a missing label is a level too
+        if any(c.name == name or (c.is_categorical and _splits(c, codes)) for c in covariates):
+            continue
+        explained = max(_explained(codes[each.cells], each.times) for each in lineages)
+        if explained >= _LEAST_EXPLAINED:
+            notify(
+                f"The column {name!r} looks like a batch or sample, and explains {explained:.0%} "
+                "of pseudotime. Unless it is given as a covariate, genes that differ between its "
+                "groups may be found to change along pseudotime."
+            )
+
+
+def _splits(covariate: Covariate, codes: np.ndarray) -> bool:
+    """Whether each of the covariate's groups lies within one of the column's."""
+    is_known = covariate.values >= 0
+    groups, codes = covariate.values[is_known], codes[is_known]
+    code_of_group = np.zeros(groups.max() + 1, int)
+    code_of_group[groups] = codes
+    return bool((code_of_group[groups] == codes).all())
+
+
+def _explained(codes: np.ndarray, times: np.ndarray) -> float:
+    """By Kruskal and Wallis's statistic; 0 if that is within chance."""
+    sizes = np.bincount(codes)
+    freedom = np.count_nonzero(sizes) - 1
+    if not 0 < freedom < len(codes) / _CELLS_PER_BATCH:
+        return 0.0
+    ranks = stats.zscore(stats.rankdata(times))
+    statistic = (np.bincount(codes, ranks) ** 2 / np.maximum(sizes, 1)).sum()
+    if special.chdtrc(freedom, statistic) > _CHANCE:
+        return 0.0
+    return float((statistic - freedom) / (len(codes) - freedom))

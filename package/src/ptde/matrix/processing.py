@@ -1,0 +1,121 @@
+"""Signs, in a sample of cells x genes, of processing after which no count model holds.
+
+The sample's genes are in rising order of detection.
+"""
+
+import numpy as np
+from scipy import special, stats
+
+from ptde._compiled.jit import Floats
+from ptde.matrix.lattice import misfit, spread
+
+_FEWEST_CELLS, _FEWEST_GENES = 40, 40  # for any of these signs to stand out from chance
+_EVEN = 0.3  # spread of common genes over that of depth: 0.5 to 2 if raw, 0.1 to 0.5 if corrected
+_PAIR_GENES = 512
+_CLOSE_PAIRS = 8  # a sample of smoothed cells holds dozens; a few alone may be odd cells
+_PROGRAMS = 20  # principal components, which take the likeness of cells of one type
+
+
+def _is_small(values: Floats) -> bool:
+    return len(values) < _FEWEST_CELLS or values.shape[1] < _FEWEST_GENES
+
+
+def is_binary(counts: Floats) -> bool:
+    """A gene that half of the cells hold would have counts of two in many."""
+    return not _is_small(counts) and counts.max() == 1 and counts[:, -1].mean() > 0.5
+
+
+def has_unit_variance(values: Floats) -> bool:
+    deviations = values[:, (values > 0).mean(axis=0) > 0.1].std(axis=0)
+    is_enough = not _is_small(values) and len(deviations) >= _FEWEST_GENES
+    return is_enough and np.median(np.abs(np.log(deviations))) < 0.12
+
+
+def are_roots(values: Floats) -> bool:
+    return misfit(values**2) < np.inf
+
+
+def has_no_zeros(values: Floats) -> bool:
+    return bool(np.count_nonzero(values) > 0.9 * values.size)
+
+
+def _common_level(counts: Floats) -> Floats:
+    """Each cell's level in the tenth of genes that are detected most, around 1."""
+    common = counts[:, -max(counts.shape[1] // 10, 20) :]
+    return (common / np.maximum(common.mean(axis=0), 1e-9)).mean(axis=1)
+
+
+def is_levelled(counts: Floats) -> bool:
+    """Whether cells differ in depth, going by the rare genes detected, but common genes do not.
+
+    Rounding leaves the zeros of a shallow cell as they are, so no correction can even them out.
+    """
+    if _is_small(counts):
+        return False
+    is_seen = counts[:, : counts.shape[1] // 2] > 0
+    first, second = (half.sum(axis=1) / half.sum() * len(half) - 1 for half in _halves(is_seen))
+    variance = first @ second / len(counts)  # of depth, as the halves' noise is independent
+    is_certain = variance > 5 * first.std() * second.std() / np.sqrt(len(counts))
+    if not (is_certain and variance > 0.2**2):
+        return False
+    level, depth = _common_level(counts), (first + second) / 2
+    slope = (level - 1) @ depth / (len(counts) * variance)
+    evenness = spread(level) / np.sqrt(variance)
+    # Among variable genes, cell types can mimic a mild case. But in raw counts, the cells that
+    # detect more genes also have larger counts in them.
+    detected = (counts > 0).mean(axis=0)
+    middling = counts[:, (detected > 0.1) & (detected < 0.7)]
+    sizes = middling.sum(axis=1) / np.maximum((middling > 0).sum(axis=1), 1)
+    limit = _EVEN if np.corrcoef(sizes, depth)[0, 1] > 0.25 else 2 * _EVEN
+    return bool(slope < 0.4 and evenness < limit)
+
+
+def _halves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return values[:, ::2], values[:, 1::2]
+
+
+def ignores_depth(counts: Floats, raw_totals: Floats) -> bool:
+    """Whether common genes grow less than half as fast as the cell's raw total."""
+    depth = raw_totals / raw_totals.mean() - 1
+    return not _is_small(counts) and (_common_level(counts) - 1) @ depth < 0.5 * depth @ depth
+
+
+def is_pooled(counts: Floats) -> bool:
+    """Whether some cells differ by less than counting noise, as no cells of one type can."""
+    # Counting noise dominates in genes of about one count a cell.
+    genes = np.argsort(np.abs(np.log(counts.mean(axis=0))), kind="stable")[:_PAIR_GENES]
+    counts = counts[:, genes].astype(np.float32)
+    counts = counts[np.count_nonzero(counts, axis=1) >= _FEWEST_GENES]
+    if _is_small(counts):
+        return False
+    weights = 1 / np.maximum(counts.mean(axis=0), np.float32(1e-9))
+    noise = 1 / (counts @ weights)
+    shares = counts * noise[:, None] * np.sqrt(weights)
+    products = shares @ shares.T
+    lengths = np.diag(products)
+    # For Poisson counts this is a chi-square over its degrees of freedom, so 1 on average.
+    distances = (lengths[:, None] + lengths - 2 * products) / (noise[:, None] + noise)
+    freedom = np.count_nonzero(counts, axis=1)
+    by_chance = special.chdtri(freedom, 1 - 1e-7) / freedom
+    limits = np.minimum(by_chance, 0.55 * min(float(distances[0, 1:].mean()), 1))
+    is_close = distances < np.minimum(limits[:, None], limits)
+    return bool(np.triu(is_close, 1).sum() >= _CLOSE_PAIRS)
+
+
+def shares_noise(values: Floats) -> bool:
+    """Whether some cells are alike in what the leading programs leave, on any scale."""
+    values = values[:, (values > 0).mean(axis=0) > 0.05]
+    if _is_small(values):
+        return False
+    ranks = stats.rankdata(values, axis=0)
+    ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
+    n_programs = min(_PROGRAMS, min(values.shape) // 8)
+    rest = ranks
+    for _ in range(3):  # subspace iteration, from the first cells
+        programs = np.linalg.qr(ranks.T @ (ranks @ rest[:n_programs].T))[0]
+        rest = programs.T
+    rest = ranks - ranks @ programs @ programs.T
+    rest /= np.linalg.norm(rest, axis=1, keepdims=True)
+    correlations = (rest @ rest.T)[np.triu_indices(len(rest), 1)]
+    closest = np.partition(correlations, -_CLOSE_PAIRS)[-_CLOSE_PAIRS]
+    return bool(closest > 0.25 and np.arctanh(min(closest, 0.999)) > 6 / np.sqrt(values.shape[1]))
