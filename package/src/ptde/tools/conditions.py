@@ -14,9 +14,9 @@ from ptde.notices import collect_notices
 from ptde.result import Plain, Result, check_key
 from ptde.stats.combine import cauchy
 from ptde.tools.arguments import check_arguments
+from ptde.tools.binning import Compared
 from ptde.tools.comparison import (
     LOG_2,
-    Compared,
     comparison_parameters,
     gene_table,
     open_counts,

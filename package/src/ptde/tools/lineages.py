@@ -19,7 +19,8 @@ from ptde.result import Result, check_key
 from ptde.stats.combine import cauchy
 from ptde.stats.samples.branches import parting
 from ptde.tools.arguments import Arguments, check_arguments
-from ptde.tools.comparison import LOG_2, Compared, comparison_parameters, gene_table, open_counts
+from ptde.tools.binning import Compared
+from ptde.tools.comparison import LOG_2, comparison_parameters, gene_table, open_counts
 
 MOST_LINEAGES = 20  # every pair takes a pass over its cells
 

@@ -1,0 +1,126 @@
+"""From an open matrix and a contrast to every gene's differences."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+from ptde._compiled.jit import Floats, Longs
+from ptde._compiled.workers import Workers
+from ptde.design.contrast import Contrast
+from ptde.design.grid import quantile_bins
+from ptde.errors import InputError, argument
+from ptde.inputs.counts import where_counts_are
+from ptde.inputs.dataset import Dataset
+from ptde.matrix.binned import binned_sums
+from ptde.matrix.layout import Matrix
+from ptde.matrix.scale import Scale
+from ptde.matrix.slab import AS_COUNTS, Decoding
+from ptde.matrix.sums import Sums
+from ptde.matrix.survey import Survey
+from ptde.stats.depth import cell_depth
+from ptde.stats.samples.differences import Differences, differences
+from ptde.stats.samples.table import Table
+from ptde.tools.arguments import Arguments
+from ptde.tools.depth_source import check_proportional, settle_depth
+
+_DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
+_LEAST_DEPTH = 1e-3  # of the mean; a cell can have counts and a given depth of zero
+_LEAST_FREEDOM = 0.5
+_STAGES = 16  # of time, within which a given depth is checked
+
+
+class Compared(NamedTuple):
+    """One contrast in all of the matrix's genes."""
+
+    differences: Differences  # of the tested genes only
+    tested: np.ndarray  # their positions
+    n_detected: Longs
+    n_cells: int
+
+    def column(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
+        """For every gene, from the values of the tested ones."""
+        column = np.full(len(self.n_detected), missing)
+        column[self.tested] = values
+        return column
+
+
+@dataclass(frozen=True)
+class Counts:
+    """An open matrix, with each cell's depth."""
+
+    matrix: Matrix
+    scale: Scale
+    decoding: Decoding
+    depth: Floats  # for every row of the matrix
+    depth_name: str
+    is_relative: bool  # whether a change is measured against most genes
+    workers: Workers
+
+    def table(self, contrast: Contrast) -> tuple[Table, Longs]:
+        """The sums, and the number of cells in which each gene is detected."""
+        shape = (len(contrast.blocks), len(contrast.grid.times), self.matrix.shape[1])
+        needed, available = 8 * math.prod(shape), psutil.virtual_memory().available
+        if needed > available:
+            raise InputError(
+                f"The sums of {shape[2]:,} genes in {shape[0]:,} samples or groups take "
+                f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free."
+            )
+        depth = self.depth[contrast.cells]
+        depth = np.ldexp(depth, -np.frexp(depth.mean())[1])  # exact, whatever the cells' order
+        fractions, exponents = np.frexp(1.0 / np.maximum(depth, _LEAST_DEPTH))
+        weights = np.ldexp(np.rint(np.ldexp(fractions, _DEPTH_BITS)), exponents - _DEPTH_BITS)
+        places = contrast.cells, contrast.units, contrast.grid.bins
+        binned = binned_sums(self.matrix, self.decoding, *places, weights, self.workers)
+        table = Table.of(binned, contrast, 1.0 / weights, self.scale.one_count)
+        return table, binned.detected.astype(np.int64)
+
+    def compare(self, contrast: Contrast, min_cells: int) -> Compared:
+        """All genes are tested, whichever were asked for, since each learns from the others."""
+        table, n_detected = self.table(contrast)
+        tested = np.flatnonzero(n_detected >= min_cells)
+        if len(tested) == 0:
+            raise InputError(
+                f"No gene is detected in {min_cells:,} of the {len(contrast.cells):,} cells "
+                "compared. Lower ",
+                argument("min_cells"),
+                ".",
+            )
+        found = differences(table, tested, contrast, self.is_relative, self.workers)
+        if found.freedom < _LEAST_FREEDOM:
+            raise InputError(
+                "No sample is a replicate of another: times, groups and covariates account for "
+                "every one, so nothing shows how much samples vary. Drop a covariate, or add "
+                "samples."
+            )
+        return Compared(found, tested, n_detected, len(contrast.cells))
+
+
+def counts_of(
+    dataset: Dataset,
+    arguments: Arguments,
+    matrix: Matrix,
+    found: Survey,
+    scale: Scale,
+    workers: Workers,
+) -> Counts:
+    if scale.as_counts is None:
+        raise InputError(
+            f"Comparing samples or groups needs counts, and the matrix {scale.obstacle}. ",
+            where_counts_are(dataset.adata),
+        )
+    decoding, cells, depth = scale.as_counts, arguments.cells, np.ones(len(dataset.cells))
+    if arguments.depth is None:
+        if decoding.mode == AS_COUNTS:  # keep the user's normalisation
+            depth[cells] = decoding.per_unit[cells]
+        return Counts(matrix, scale, decoding, depth, "none", False, workers)
+    source = settle_depth(arguments.depth, dataset, cells, found, scale)
+    if source.values is None:
+        depth[cells] = cell_depth(Sums(matrix, decoding, cells, workers))
+    else:
+        depth, first = source.values, arguments.lineages[0]
+        sums = Sums(matrix, decoding, first.cells, workers)
+        check_proportional(depth[first.cells], sums, quantile_bins(first.times, _STAGES)[0])
+    return Counts(matrix, scale, decoding, depth, source.name, source.values is None, workers)
