@@ -11,6 +11,8 @@ from scipy import sparse
 from scipy.io import mmwrite
 
 from ptde import InputError
+from ptde.cli.load import open_data
+from ptde.cli.options import build_parser
 from ptde.io import stores, text_matrix
 from ptde.io.cell_table import CellTable
 from ptde.io.matrices import open_file
@@ -71,6 +73,12 @@ SAME_TABLE = {
     "key behind a hash": "#time,cell\n0.25,AAC-1\n1234.5,007\nNA,NA\nInf,1e5\n",
     "separator line": "sep=:\r\n" + CLEAN.replace(",", ":"),
     "header ends in a separator": CLEAN.replace("time", "time,"),
+    "write.table, trailing separator": "time,\nAAC-1,0.25,\n007,1234.5,\nNA,NA,\n1e5,Inf,\n",
+    "other case": "Run 3\n" + CLEAN.replace("time", "TIME"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands points": "cell;time\nAAC-1;0,25\n007;1.234,5\nNA;\n1e5;Inf\n",
+    "thousands spaces": CLEAN.replace("1234.5", "1\xa0234.5"),
+    "full-width marks": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15"),
     "row numbers": ",cell,time\n1,AAC-1,0.25\n2,007,1234.5\n3,NA,NA\n4,1e5,Inf\n",
 }
 
@@ -92,7 +100,6 @@ def test_table_forms_give_the_same_times(tmp_path, form):
         ("time\nAAC-1,0.5,1\n007,1.5,2\n", "header on line 1"),
         ("Run 3\ncell,time\n", "no rows"),
         (CLEAN.replace("1234.5", "#DIV/0!"), "line 3, column 'time': '#DIV/0!' is not a number"),
-        (CLEAN.replace("1234.5", '"1,234.5"'), "thousands separators"),
         (CLEAN.replace("1234.5", '"1234,5"'), "one decimal mark"),
         (CLEAN.replace("1234.5", '"1,234"').replace("0.25", "7"), "decimal mark or a thousands"),
         ("cell;time\nAAC-1;1.234\n007;987\nNA;1\n1e5;2\n", "decimal mark or a thousands"),
@@ -103,7 +110,8 @@ def test_table_forms_give_the_same_times(tmp_path, form):
         (CLEAN.replace("007", "7"), "no row for 1 of the data's 4 cells: '007'.*lacks: '7'"),
         ("cell,time\na,1\nb,2\n", "The data has 'AAC-1'.*the table has 'a'"),
         ("cell,time,x\nAAC-1,0.5,1,\n007,1.5,2,\n", "line 2: found 4 fields"),
-        ('cell,time\nAAC-1,"1,000.5"\n007,"2,000.5"\nNA,"3,000.5"\n1e5,2\n', "thousands"),
+        (CLEAN.replace("1234.5", '"1.234,5"'), "one decimal mark"),
+        ("cell;time\nAAC-1;1.234\n007;2,5\nNA;1\n1e5;2\n", "one decimal mark"),
         ("cell,time\nAAC-1,day\n007,Day\nNA,a\n1e5,b\n", "'Day' and 'day' look like one"),
         ("cell,time,time\nNA,1,2\n", "several columns named 'time'"),
     ],
@@ -170,8 +178,10 @@ def test_orientation_comes_from_cell_names(tmp_path, table, above, text):
     ("text", "message"),
     [
         (",AAC-1,007\na,1,\n", "line 2, column '007': '' is not a finite number"),
-        (",symbol,007\na,Ins1,1\n", "'Ins1' is not a number"),
+        (",type,umis,a\n007,beta,900,1\n", "'beta' is not a number.*--cell-table"),
+        (",AAC-1,007\na,x,1\n", "'x' is not a number"),
         ("AAC-1,007\n1,2\n", "no gene names"),
+        ("007,AAC-1,\na,1,2\nb,3,4\n", "header on line 1 does not line up"),
         ("a,0,0,2\nb,1,0,3\n", "no header: line 1 holds values"),
         ("other,0,0,2\nAAC-1,1,0,3\n007,1,1,1\n", "no header: line 1 holds values"),
         ("x,y\nother,0,0,2,0\nAAC-1,1,0,3,0\n", "no line above it names the 5 columns"),
@@ -183,6 +193,40 @@ def test_unclear_matrices_name_the_cause(tmp_path, table, text, message):
     path = save(tmp_path, text, "m.csv")
     with pytest.raises(InputError, match=message), open_file(path, table=table):
         pass
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,symbol,AAC-1,007,note\na,Ins1,1,3,\nb,Gcg,2,4,checked\n",
+        "AAC-1,gene,007\n1,a,3\n2,b,4\n",
+        "007,,AAC-1\n3,a,1\n4,b,2\n",
+        "a,cell,b\n1,AAC-1,2\n3,007,4\n",
+    ],
+)
+def test_names_and_notes_in_other_columns(tmp_path, table, text):
+    with open_file(save(tmp_path, text, "m.csv"), table=table) as adata:
+        assert adata.to_df().to_dict() == {"a": {"AAC-1": 1, "007": 3}, "b": {"AAC-1": 2, "007": 4}}
+
+
+def test_one_number_settles_the_thousands_separator_of_its_column(tmp_path):
+    text = 'cell,time\nAAC-1,"1,234"\n007,"1,234,567"\nNA,1.234\n1e5,\u22125\n'
+    assert list(join(tmp_path, text)["time"]) == [1234, 1234567, 1.234, -5]
+
+
+def test_other_columns_settle_the_decimal_mark(tmp_path):
+    text = "cell\ttime\tumis\nAAC-1\t0,25\t4.296\n007\t1,5\t987\n"
+    joined = join(tmp_path, text, CELLS[:2], keys=["time", "umis"])
+    assert joined.to_dict("list") == {"time": [0.25, 1.5], "umis": [4296, 987]}
+
+
+def test_a_key_in_another_case_does_not_override_obs(tmp_path):
+    obs = pd.DataFrame({"size": [1.0, 2, 3, 4]}, index=CELLS)
+    AnnData(COUNTS, obs).write_h5ad(tmp_path / "m.h5ad")
+    cells = save(tmp_path, "cell,TIME,SIZE\nAAC-1,5,0\n007,6,0\nNA,7,0\n1e5,8,0\n")
+    options = ["--cell-table", str(cells), "--pseudotime", "time", "--depth", "size", "-o", "-"]
+    with open_data(build_parser().parse_args(["test", str(tmp_path / "m.h5ad"), *options])) as data:
+        assert data.obs.to_dict("list") == {"size": [1, 2, 3, 4], "time": [5, 6, 7, 8]}
 
 
 def test_numbered_genes_under_a_title(tmp_path, table):
@@ -238,6 +282,45 @@ def test_10x_folder(tmp_path, table, prefix, version):
     for path in (tmp_path, tmp_path / f"{prefix}matrix.mtx{ending}"):
         with open_file(path, table=table) as adata:
             assert_holds_counts(adata)
+
+
+def folder_with(folder, entries):
+    save(folder, "%%MatrixMarket matrix coordinate integer general\n%é\n" + entries, "matrix.mtx")
+    save(folder, "AAC-1\n007\n", "barcodes.tsv")
+    save(folder, "id\ta\n", "features.tsv")
+    return folder
+
+
+def test_10x_values_are_not_cut_to_their_whole_part(tmp_path, table):
+    with open_file(folder_with(tmp_path, "1 2 2\n1 1 2.5\n1 2 1e+05 "), table=table) as adata:
+        assert list(adata.to_df()["a"]) == [2.5, 100_000]
+
+
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        ("1 2 2\n1 1 2\0\0\n1 2 1\n", "among its numbers"),
+        ("1 2 2\n1 1 2,5\n1 2 1\n", "',' among its numbers"),
+        ("1 2 2\n1 1 2\n", "Truncated"),
+        ("1 2 2\n1 1 2\n1 3 1\n", "out of bounds"),
+        ("1 99999999999 1\n1 1 2\n", "barcodes.tsv has 2"),
+        ("1 2 99999999999\n1 1 2\n", "99,999,999,999 entries"),
+    ],
+)
+def test_a_damaged_10x_folder_is_refused(tmp_path, table, entries, message):
+    path = folder_with(tmp_path, entries)
+    with pytest.raises(InputError, match=message), open_file(path, table=table):
+        pass
+
+
+@pytest.mark.parametrize("offsets", [[0, 9**9, 0], [0, 1, -5], [0, 1, 1], [0, 3, 2]])
+def test_damaged_offsets_of_a_10x_h5_are_refused(tmp_path, table, offsets):
+    arrays = {"data": [1, 2], "indices": [0, 0], "indptr": offsets, "shape": [1, 2]}
+    with h5py.File(tmp_path / "m.h5", "w") as file:
+        for key, values in {**arrays, "barcodes": [b"a", b"b"], "gene_names": [b"c"]}.items():
+            file[f"mm10/{key}"] = values
+    with pytest.raises(InputError, match="indptr"), open_file(tmp_path / "m.h5", table=table):
+        pass
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")

@@ -25,7 +25,8 @@ def requested_genes(args: Namespace) -> list[str] | None:
     genes = list(args.genes)
     if args.genes_file:
         with reading(args.genes_file, "a list of genes"), open_text(args.genes_file) as lines:
-            listed = [name for line in lines if (name := line.strip().strip('"'))]
+            names = (line.strip().strip('"') for line in lines if not line.startswith("# "))
+            listed = list(filter(None, names))
         if not listed:
             raise InputError(f"{args.genes_file} lists no genes.")
         genes += listed
@@ -40,8 +41,10 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
         keys.append(args.depth)
     table = _cell_table(args, keys)
     own_keys = [key for key in keys if table is None or key not in table.columns]
-    if table and own_keys and kind_of(args.data) in ("text", "10x"):
-        raise table.lacks(own_keys[0])
+    if table and kind_of(args.data) in ("text", "10x"):
+        for key in own_keys:
+            if key not in table.headings:
+                raise table.lacks(key)
 
     with open_file(
         args.data,
@@ -53,14 +56,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
         progress=not args.quiet,
     ) as adata:
         if table:
-            labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
-            joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
-            for key in joined:
-                if key in adata.obs:
-                    if key not in keys:
-                        continue
-                    logger.info("Using %r from %s, not from obs.", key, table.path)
-                adata.obs[key] = joined[key]
+            _join(adata, table, args)
         for key in args.batch:
             adata.obs[key] = _column(adata, key, "--batch").astype("category")
         for key in args.pseudotime if args.time_order else ():
@@ -74,7 +70,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
     if args.cell_table:
         table = CellTable(args.cell_table, keys, args.cell_column)
-        if set(keys).isdisjoint(table.columns):
+        if not table.headings:
             raise table.lacks(keys[0])
         return table
     if args.cell_column or args.skip_unlisted:
@@ -83,6 +79,20 @@ def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
     if Path(first).suffix and Path(first).is_file():
         raise InputError(f"--pseudotime takes a column. Use --cell-table {first} --pseudotime KEY.")
     return None
+
+
+def _join(adata: AnnData, table: CellTable, args: Namespace) -> None:
+    labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
+    joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
+    for key in joined:
+        heading = table.headings.get(key)
+        if key in adata.obs or key in adata.obsm:
+            if heading != key:  # only a column that was asked for by its exact name overrides
+                continue
+            logger.info("Using %r from %s, not from obs.", key, table.path)
+        elif heading not in (None, key):
+            logger.info("Using column %r of %s as %r.", heading, table.path, key)
+        adata.obs[key] = joined[key]
 
 
 def _column(adata: AnnData, key: str, option: str) -> pd.Series:

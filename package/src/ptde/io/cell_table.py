@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
 from unicodedata import normalize
@@ -14,7 +15,7 @@ import pandas as pd
 from ptde.errors import InputError, some_of, unknown_name
 from ptde.io.delimited import DelimitedFile
 from ptde.io.header import misaligned, no_header
-from ptde.io.numbers import is_missing, is_number, to_numbers
+from ptde.io.numbers import decimal_mark, is_missing, is_number, to_numbers
 
 logger = logging.getLogger("ptde")
 _SAMPLE_ROWS = 1000
@@ -33,7 +34,13 @@ class CellTable:
         sampled = list(zip(*(row.fields for row in sample), strict=True))
         self._refuse_split_decimals(sampled)
         self._refuse_shifted_header(sampled)
-        self._value_columns = {key: self._position(key) for key in keys if key in columns}
+        # The column that stands for each key that the table has.
+        self.headings = {key: name for key in keys if (name := _heading(key, columns)) is not None}
+        self._value_columns = {key: self._position(name) for key, name in self.headings.items()}
+        self._decimal = decimal_mark(
+            text for at in self._value_columns.values() for text in sampled[at]
+        )
+        keys = {*keys, *self.headings.values()}
         if name_column is not None:
             self._name_columns = [self._position(name_column)]
         else:
@@ -54,6 +61,14 @@ class CellTable:
             self._lines.append(line)
             for at, column in self._text.items():
                 column.append(sys.intern(fields[at].strip()))
+
+    def lists(self, name: str) -> bool:
+        """Whether `name` may be one of the table's cells."""
+        return bool(name) and name in self._all_names
+
+    @cached_property
+    def _all_names(self) -> set[str]:
+        return {name for at in self._name_columns for name in self._text[at]}
 
     def count_listed(self, names: Sequence[str]) -> int:
         """How many of `names` the table has as cells."""
@@ -170,7 +185,7 @@ class CellTable:
 
     def _values(self, key: str, rows: np.ndarray, as_labels: bool) -> np.ndarray | pd.Categorical:
         column = self._text[self._value_columns[key]]
-        texts = [normalize("NFC", column[row]) for row in rows.tolist()]
+        texts = [normalize("NFC", column[row]).replace("\xa0", " ") for row in rows.tolist()]
         present = {text for text in set(texts) if not is_missing(text)}
         # A column of numbers with a few stray words is a mistake, not a set of categories.
         if as_labels or 2 * sum(map(is_number, present)) < len(present):
@@ -181,6 +196,7 @@ class CellTable:
             self._file.separator,
             lambda at: f"{self.path}, line {self._lines[rows[at]]}, column {key!r}",
             "Write NA for a missing value; for labels, see --batch and --time-order.",
+            self._decimal,
         )
 
     def _refuse_look_alikes(self, key: str, labels: set[str]) -> None:
@@ -193,6 +209,12 @@ class CellTable:
                     f"{self.path}, column {key!r}: {twin!r} and {label!r} look like one label. "
                     "Spell them the same, or more differently."
                 )
+
+
+def _heading(key: str, columns: list[str]) -> str | None:
+    """The key itself, or else the only column that differs from it in case alone."""
+    alike = [key] if key in columns else [c for c in columns if c.casefold() == key.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def _as_labels(texts: list[str]) -> pd.Categorical:

@@ -27,6 +27,8 @@ class DelimitedFile:
     def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         """`expected` are names that the header may hold, which help to tell it from a title."""
         self.path = path
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise InputError(f"{path} is a workbook. Save the sheet as 'CSV UTF-8'.")
         with reading(path, "a table"), open_text(path) as stream:
             lines = _top_lines(stream)
             hint = _EXCEL_HINT.fullmatch(lines[0]) if lines else None

@@ -32,7 +32,7 @@ class Header(NamedTuple):
 
 
 def is_comment(row: Row) -> bool:
-    return row.fields[0].startswith("#")
+    return row.fields[0].startswith(("#", "```"))
 
 
 def find_header(path: Path, top: Sequence[Row], expected: Collection[str]) -> Header:
@@ -43,15 +43,16 @@ def find_header(path: Path, top: Sequence[Row], expected: Collection[str]) -> He
     widths = Counter(len(row.fields) for row in reversed(top) if not is_comment(row))
     width = max(widths, key=widths.__getitem__, default=0)
     body = [row.fields for row in top if len(row.fields) == width]
+    folded = {name.casefold() for name in expected}
 
     def fitness(row: Row) -> tuple[bool, ...]:
         names = _names(row, expected, width)
         unnamed = [at for at, name in enumerate(names[:width]) if at and not name]
         has_words = not _holds_numbers(row)
         return (
-            any(name in expected for name in names),
+            any(name.casefold() in folded for name in names),
             len(_without_blank_end(names)) <= width <= len(names) + 1,
-            not any(_is_filled(body, at) for at in unnamed),
+            2 * sum(_is_filled(body, at) for at in unnamed) < width,  # unlike a padded title
             has_words,
             has_words and not is_comment(row),
         )
@@ -70,11 +71,12 @@ def _aligned(path: Path, line: int, names: list[str], body: list[list[str]]) -> 
     if not body:
         return Header(line, names, False)
     width = len(body[0])
-    # write.table never ends each row in a separator, which would give the same widths.
-    if len(names) == width - 1 and names[0] and any(fields[-1].strip() for fields in body):
+    # Rows that all end in a separator are one field wider too, but that field is empty.
+    last = len(_without_blank_end(names))
+    if len(names) == width - 1 and names[0] and any(fields[last].strip() for fields in body):
         names, is_short = ["", *names], True
     else:
-        names, is_short = names[: max(width, len(_without_blank_end(names)))], False
+        names, is_short = names[: max(width, last)], False
     if len(names) == width and names[0] and not names[-1] and _is_filled(body, width - 1):
         raise misaligned(path, line, "the last column has values but no name")
     return Header(line, names, is_short)

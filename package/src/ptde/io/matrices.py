@@ -74,6 +74,9 @@ def open_file(
             )
         return table
 
+    def read(root: "h5py.Group | zarr.Group") -> AnnData:
+        return read_store(path, root, keys, table.headings if table else (), layer, use_raw)
+
     if kind == "text":
         yield read_text_matrix(path, table_for_bare_matrix(), cells_in=cells_in, progress=progress)
     elif kind == "10x":
@@ -86,7 +89,7 @@ def open_file(
                 "Upgrade it: pip install 'zarr>=3.1'."
             )
         with reading(path, "a Zarr store"):
-            adata = read_store(path, zarr.open_group(path, mode="r"), keys, layer, use_raw)
+            adata = read(zarr.open_group(path, mode="r"))
         yield adata
     else:
         with reading(path, "an HDF5 file"):
@@ -94,7 +97,7 @@ def open_file(
         with file:
             with reading(path, "an HDF5 file"):
                 if "obs" in file:
-                    adata = read_store(path, file, keys, layer, use_raw)
+                    adata = read(file)
                 else:
                     group = tenx.matrix_group(path, file)
                     table_for_bare_matrix()

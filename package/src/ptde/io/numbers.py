@@ -1,7 +1,7 @@
 """Numbers from the text of a table, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from ptde.errors import InputError
 _MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null"})
 _NUMBER = re.compile(r"\s*[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)\s*", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
-_GROUPED = re.compile(r"\s*[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?\s*")
+_GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?\s*")
+_FRACTION = re.compile(r"([.,])\d+\s*$")
+# The minus sign, and the full-width marks of East Asian keyboards. `float` reads their digits.
+_TO_ASCII = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")
 
 
 def is_missing(text: str) -> bool:
@@ -21,45 +24,76 @@ def is_missing(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether `text` is meant as a number, even one that `to_numbers` finds ambiguous."""
+    text = text.translate(_TO_ASCII)
     return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark that numbers such as 0,25 or 3.5 prove to be the decimal one, if they agree."""
+    sure = [text for text in texts if is_number(text) and not _MAYBE_THOUSANDS.fullmatch(text)]
+    ends = filter(None, map(_FRACTION.search, sure))
+    marks = {end[1] for end in ends if end.string.count(end[1]) == 1}
+    return marks.pop() if len(marks) == 1 else None
+
+
 def to_numbers(
-    texts: Sequence[str], separator: str, place: Callable[[int], str], advice: str = ""
+    texts: Sequence[str],
+    separator: str,
+    place: Callable[[int], str],
+    advice: str = "",
+    decimal: str | None = None,
 ) -> NDArray[np.float64]:
-    """Parse `texts`, with NaN for the missing ones. `place` says where a position is."""
+    """Parse `texts`, with NaN for the missing ones. `place` says where a position is.
+
+    `decimal` is the mark that the rest of the table is known to use.
+    """
     # A matrix repeats few distinct texts, so each is parsed once.
     codes, distinct = pd.factorize(np.array(texts, dtype=object))
+    plain = [text if text.isascii() else text.translate(_TO_ASCII) for text in distinct]
+    plain = _ungrouped(plain, decimal)
 
-    def refuse(text: str, problem: str) -> InputError:
+    def refuse(position: int, problem: str) -> InputError:
+        text = distinct[position]
         return InputError(f"{place(texts.index(text))}: {text!r} {problem}")
 
-    with_comma = [text for text in distinct if "," in text and is_number(text)]
-    with_point = [text for text in distinct if "." in text]
-    values = np.empty(len(distinct))
-    for position, text in enumerate(distinct):
+    values = np.empty(len(plain))
+    for position, text in enumerate(plain):
         try:
             # Python would read the label 1_2 as twelve.
             values[position] = float(text.replace(",", ".").replace("_", "?"))
         except ValueError:
-            if _GROUPED.fullmatch(text):
-                raise refuse(text, "has thousands separators. Save without them.") from None
             if not is_missing(text):
-                raise refuse(text, f"is not a number. {advice}".strip()) from None
+                raise refuse(position, f"is not a number. {advice}".strip()) from None
             values[position] = np.nan
 
+    with_comma = [at for at, text in enumerate(plain) if "," in text]
+    with_point = [at for at, text in enumerate(plain) if "." in text]
     if with_comma and with_point:
         raise refuse(
             with_comma[0],
-            f"has a comma but {with_point[0]!r} has a point. Use one decimal mark, and no "
-            "thousands separators.",
+            f"has a comma but {distinct[with_point[0]]!r} has a point. Use one decimal mark, and "
+            "no thousands separators.",
         )
     # Spreadsheets pair semicolons with decimal commas; the other mark may group thousands.
-    unexpected = with_point if separator == ";" else with_comma
-    if unexpected and all(map(_MAYBE_THOUSANDS.fullmatch, unexpected)):
+    decimal = decimal or ("," if separator == ";" else ".")
+    unexpected = with_point if decimal == "," else with_comma
+    if unexpected and all(_MAYBE_THOUSANDS.fullmatch(plain[at]) for at in unexpected):
         raise refuse(
             unexpected[0],
             "could hold a decimal mark or a thousands separator. Save the table with commas "
             "between fields, decimal points and no thousands separators.",
         )
     return values[codes]
+
+
+def _ungrouped(texts: list[str], decimal: str | None) -> list[str]:
+    """Drop a thousands separator that is sure to be one, by 1,234.5 or by the decimal mark."""
+    grouped = [found for found in map(_GROUPED.fullmatch, texts) if found]
+    marks = {found[1] for found in grouped if not _NUMBER.fullmatch(found[0])}
+    if decimal and not marks and not any(decimal in text for text in texts):
+        marks = {found[1] for found in grouped}
+    if len(marks) != 1:
+        return texts
+    (mark,) = marks
+    bare = {found[0]: found[0].replace(mark, "") for found in grouped if found[1] == mark}
+    return [bare.get(text, text) for text in texts]

@@ -13,9 +13,16 @@ from ptde.matrix.sources import LOADED_WHOLE
 
 
 def read_store(
-    path: Path, root: Any, keys: Collection[str], layer: str | None, use_raw: bool
+    path: Path,
+    root: Any,
+    keys: Collection[str],
+    optional: Collection[str],
+    layer: str | None,
+    use_raw: bool,
 ) -> AnnData:
     """The chosen matrix as X, with obs and the obsm entries among `keys`.
+
+    It is an error to lack a key, unless that is `optional`.
 
     The other layers stay on disk, for an error to say which holds counts. uns keeps only scanpy's
     record of the logarithm's base.
@@ -30,14 +37,15 @@ def read_store(
     stored = _stored_matrix(path, root, layer, use_raw)
     obs, obsm_keys = read_elem(root["obs"]), _keys(root, "obsm")
     for key in keys:
-        if key not in obs and key not in obsm_keys:
+        if key not in obs and key not in obsm_keys and key not in optional:
             raise unknown_name("per-cell value named", key, [*obs, *obsm_keys])
+    wanted = set(keys) - set(obs)
     others = [] if use_raw else [name for name in _keys(root, "layers") if name != layer]
     return AnnData(
         _load(stored),
         obs=obs,
         var=read_elem(root["raw/var" if use_raw else "var"])[[]],
-        obsm={key: read_elem(root["obsm"][key]) for key in keys if key not in obs},
+        obsm={key: read_elem(root["obsm"][key]) for key in obsm_keys if key in wanted},
         layers={name: _on_disk(root["layers"][name]) for name in others},
         uns={key: read_elem(root["uns"][key]) for key in _keys(root, "uns") if key == "log1p"},
     )

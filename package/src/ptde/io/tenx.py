@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
-from scipy.io import mminfo, mmread
+from scipy.io import mminfo
 
 from ptde.errors import InputError, reading, some_of
+from ptde.io.matrix_market import read_matrix_market
 
 logger = logging.getLogger("ptde")
+_MOST_ENTRIES_A_BYTE = 516  # an entry takes 2 bytes or more, and gzip packs 1,032 to 1 at best
 
 
 def folder_files(path: Path) -> tuple[Path, Path, Path]:
@@ -46,15 +48,17 @@ def read_folder(path: Path) -> AnnData:
     matrix_file, barcode_file, feature_file = folder_files(path)
     barcodes, features = _read_list(barcode_file), _read_list(feature_file)
     with reading(matrix_file, "a Matrix Market file"):
-        n_features, n_cells, *_ = mminfo(matrix_file)
+        n_features, n_cells, n_entries, *_ = mminfo(matrix_file)
     if (n_cells, n_features) != (len(barcodes), len(features)):
         raise InputError(
             f"{matrix_file} has {n_features:,} features by {n_cells:,} cells, but "
             f"{feature_file.name} has {len(features):,} lines and {barcode_file.name} has "
             f"{len(barcodes):,}. Those two files must have no header."
         )
+    if n_entries > _MOST_ENTRIES_A_BYTE * matrix_file.stat().st_size:
+        raise InputError(f"{matrix_file} is too small for the {n_entries:,} entries it claims.")
     with reading(matrix_file, "a Matrix Market file"):
-        matrix = sparse.csr_matrix(mmread(matrix_file).T)
+        matrix = read_matrix_market(matrix_file).T.tocsr()
     symbols = features.get(1, features[0])
     return _genes_only(path, matrix, barcodes[0], symbols, features.get(2))
 
@@ -75,6 +79,14 @@ def read_group(path: Path, group: h5py.Group) -> AnnData:
 
     n_features, n_cells = group["shape"][:]
     arrays = tuple(group[key][:] for key in ("data", "indices", "indptr"))
+    values, _, offsets = arrays
+    # SciPy's own check is skipped when the last offset is not positive.
+    if (
+        values.dtype.kind not in "iuf"
+        or offsets[-1] != len(values)
+        or np.any(offsets[1:] < offsets[:-1])
+    ):
+        raise InputError(f"{path} is damaged: its values are not numbers, or do not match indptr.")
     matrix = sparse.csr_matrix(arrays, shape=(n_cells, n_features))
     matrix.check_format()
     if "features" not in group:  # Cell Ranger 2

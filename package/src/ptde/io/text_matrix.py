@@ -1,8 +1,8 @@
 """An expression matrix in a CSV or TSV file, with cells in its rows or in its columns."""
 
 import logging
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +15,11 @@ from ptde.errors import InputError, some_of
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import DelimitedFile
 from ptde.io.header import Row, no_header
-from ptde.io.numbers import to_numbers
+from ptde.io.numbers import is_missing, is_number, to_numbers
 
 logger = logging.getLogger("ptde")
 _BLOCK_VALUES = 500_000
+_SAMPLE_ROWS = 20
 
 
 def read_text_matrix(
@@ -37,7 +38,8 @@ def read_text_matrix(
         )
     if file.header.holds_values() and not table.count_listed(file.columns[1:]):
         raise no_header(path, file.header)
-    if file.columns[0] and table.count_listed(file.columns[:1]):
+    names_at, has_values = _roles(file, table)
+    if names_at == 0 and table.lists(file.columns[0]):
         raise InputError(
             f"{path} starts with the cell name {file.columns[0]!r}, so it has no header or no "
             "gene names. A matrix needs names in both its first row and its first column."
@@ -46,11 +48,11 @@ def read_text_matrix(
     blocks = []
     with tqdm(desc="Reading", unit=" rows", disable=not progress, delay=1, leave=False) as bar:
         for rows in _blocks(file):
-            row_names += [row.fields[0].strip() for row in rows]
-            blocks.append(sparse.csr_matrix(_values(file, rows)))
+            row_names += [row.fields[names_at].strip() for row in rows]
+            blocks.append(sparse.csr_matrix(_values(file, rows, has_values)))
             bar.update(len(rows))
     matrix = sparse.vstack(blocks, format="csr")
-    column_names = [name for name in file.columns[1:] if name]
+    column_names = [name for name in compress(file.columns, has_values) if name]
 
     cells_in = cells_in or _side_of_cells(path, row_names, column_names, table)
     logger.info("%s has cells in its %s.", path, cells_in)
@@ -64,21 +66,45 @@ def read_text_matrix(
     return AnnData(matrix, obs=pd.DataFrame(index=cells), var=pd.DataFrame(index=genes))
 
 
+def _roles(file: DelimitedFile, table: CellTable) -> tuple[int, list[bool]]:
+    """The column that names the rows, and for each column whether it holds values."""
+    sample = list(zip(*(row.fields for row in islice(file.rows(), _SAMPLE_ROWS)), strict=True))
+    of_words = [at for at, texts in enumerate(sample) if _are_words(texts)]
+    if table.count_listed(file.columns[1:]):
+        # Cells are in the columns, so a column of words that is no cell describes the genes.
+        notes = [at for at in of_words if not table.lists(file.columns[at])]
+        names_at = notes[0] if notes and table.lists(file.columns[0]) else 0
+    else:
+        # Words would describe the cells, and numbers beside them might too, so none are skipped.
+        notes = []
+        names_at = max([0, *of_words], key=lambda at: sum(map(table.lists, sample[at])))
+    if unused := [file.columns[at] for at in notes if at != names_at]:
+        logger.info("Ignored the columns of text %s in %s.", some_of(unused), file.path)
+    skipped = {names_at, *notes}
+    return names_at, [at not in skipped for at in range(len(sample))]
+
+
+def _are_words(texts: Sequence[str]) -> bool:
+    present = [text for text in texts if not is_missing(text)]
+    return bool(present) and 2 * sum(map(is_number, present)) <= len(present)
+
+
 def _blocks(file: DelimitedFile) -> Iterator[list[Row]]:
     rows = file.rows()
     while block := list(islice(rows, _BLOCK_VALUES // len(file.columns) + 1)):
         yield block
 
 
-def _values(file: DelimitedFile, rows: list[Row]) -> np.ndarray:
-    names = file.columns[1:]
+def _values(file: DelimitedFile, rows: list[Row], has_values: list[bool]) -> np.ndarray:
+    names = list(compress(file.columns, has_values))
 
     def place(at: int) -> str:
         row, column = divmod(at, len(names))
-        return f"{file.path}, line {rows[row].line}, column {names[column] or column + 2!r}"
+        number = int(np.flatnonzero(has_values)[column]) + 1
+        return f"{file.path}, line {rows[row].line}, column {names[column] or number!r}"
 
-    texts = list(chain.from_iterable(row.fields[1:] for row in rows))
-    advice = "Only the header and the first column may hold text."
+    texts = list(chain.from_iterable(compress(row.fields, has_values) for row in rows))
+    advice = "Keep only names and expression here, and what describes cells in --cell-table."
     values = to_numbers(texts, file.separator, place, advice).reshape(len(rows), len(names))
     # A separator at the end of each line leaves a column with no name and no values.
     named = np.array(names) != ""
