@@ -37,6 +37,7 @@ def requested_genes(args: Namespace) -> list[str] | None:
 def open_data(args: Namespace) -> Iterator[AnnData]:
     """Yield the matrix, with every key of `args` in its obs or obsm."""
     keys = [*args.pseudotime, *args.weights, *args.covariate, *args.batch]
+    keys += filter(None, [args.condition, args.samples])
     if depth_option(args) not in (None, "auto"):
         keys.append(args.depth)
     table = _cell_table(args, keys)
@@ -83,6 +84,7 @@ def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
 
 def _join(adata: AnnData, table: CellTable, args: Namespace) -> None:
     labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
+    labels += filter(None, [args.samples])
     joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
     for key in joined:
         heading = table.headings.get(key)

@@ -12,6 +12,7 @@ from scipy.io import mminfo
 
 from ptde.errors import InputError, reading, some_of
 from ptde.io.matrix_market import read_matrix_market
+from ptde.matrix.structure import check_structure
 
 logger = logging.getLogger("ptde")
 _MOST_ENTRIES_A_BYTE = 516  # an entry takes 2 bytes or more, and gzip packs 1,032 to 1 at best
@@ -79,16 +80,10 @@ def read_group(path: Path, group: h5py.Group) -> AnnData:
 
     n_features, n_cells = group["shape"][:]
     arrays = tuple(group[key][:] for key in ("data", "indices", "indptr"))
-    values, _, offsets = arrays
-    # SciPy's own check is skipped when the last offset is not positive.
-    if (
-        values.dtype.kind not in "iuf"
-        or offsets[-1] != len(values)
-        or np.any(offsets[1:] < offsets[:-1])
-    ):
-        raise InputError(f"{path} is damaged: its values are not numbers, or do not match indptr.")
     matrix = sparse.csr_matrix(arrays, shape=(n_cells, n_features))
-    matrix.check_format()
+    check_structure(matrix)
+    if matrix.dtype.kind not in "iuf" or matrix.nnz != len(arrays[0]):
+        raise InputError(f"{path} is damaged: its values are not numbers, or do not match indptr.")
     if "features" not in group:  # Cell Ranger 2
         return _genes_only(path, matrix, text("barcodes"), text("gene_names"), None)
     kinds = text("features/feature_type")
