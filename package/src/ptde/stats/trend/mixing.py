@@ -1,0 +1,29 @@
+"""How much each of the trend test's parts counts, learnt from how all genes change."""
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, Longs
+
+_BORDERLINE = 16.0  # the squared signal of a gene that is just found; only those gain from weights
+_BEYOND_DOUBT = 80.0  # a sum of squared scores that any part finds
+_PRIOR_GENES = 8.0  # that each part is given, so that none vanishes and no gene sets its own
+_BUMP_SHARE = 0.7  # of the weight of the test of all cosines, which sees brief changes too
+_STEPS = 12
+
+
+def learn_weights(scores: Floats, nested: Longs) -> Floats:
+    """For the nested tests and then the bumps, from every gene's standardised scores.
+
+    Each gene is flat, or changes in its first so many terms; EM estimates how many do which.
+    """
+    sums = np.zeros((len(nested), len(scores)))
+    if scores.shape[1]:
+        sums[:] = np.cumsum(scores**2, axis=1).T[np.minimum(nested, scores.shape[1]) - 1]
+    sums, gain = sums[:, sums[-1] < _BEYOND_DOUBT], (_BORDERLINE / nested)[:, None]
+    odds = np.exp(0.5 * (sums * (gain / (1.0 + gain)) - nested[:, None] * np.log1p(gain)))
+    shares = np.full(len(nested), 0.1 / len(nested))
+    for _ in range(_STEPS):
+        genes = shares * (odds @ (1.0 / (shares @ odds + 1.0 - shares.sum())))
+        shares = (genes + 1.0) / (sums.shape[1] + 2.0 * len(nested))
+    weights = genes + _PRIOR_GENES
+    return np.append(weights, _BUMP_SHARE * weights[-1])
