@@ -17,7 +17,7 @@ from ptde.design.order import CellOrder, in_time_order
 from ptde.design.strata import hash_names
 from ptde.engine import Measured, Request, Statistic, measure
 from ptde.inputs.dataset import Dataset
-from ptde.inputs.types import PerCellColumns, Values
+from ptde.inputs.types import PerCell, PerCellColumns, Values
 from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.scale import Scale
 from ptde.matrix.sums import Sums
@@ -28,7 +28,9 @@ from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
 from ptde.tools.arguments import check_arguments
+from ptde.tools.binning import counts_of
 from ptde.tools.depth_source import check_proportional, settle_depth
+from ptde.tools.replicates import find_replicates
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ def analyse(
     workers: Workers,
     values: Values = "auto",
     inferred: bool = True,
+    samples: PerCell | None = None,
     test: bool = True,
     **options: Any,
 ) -> Analysis:
@@ -77,6 +80,10 @@ def analyse(
     """
     arguments = check_arguments(dataset, pseudotime, workers=workers, **options)
     lineages, covariates, depth = arguments.lineages, arguments.covariates, arguments.depth
+    replicates = None
+    if samples is not None:
+        replicates = find_replicates(dataset, arguments, samples, options["covariates"])
+        covariates = replicates.batches
     min_cells = arguments.min_cells if test else None
     adjustments = []
     if covariates or depth:
@@ -96,6 +103,7 @@ def analyse(
             decoding, unit = counts_decoding(dataset, scale), scale.unit
             depth = settle_depth(depth, dataset, arguments.cells, found, scale)
             gene_hashes, plans = hash_names(dataset.genes, workers), []
+            is_thinned = scale.is_molecules and replicates is None  # t* compares cells
             for adjustment in adjustments:
                 cells = adjustment.arrange()
                 sums = Sums(matrix, decoding, cells.order.cells, workers)
@@ -106,12 +114,16 @@ def analyse(
                 shared = fit_shared(sums, cells.timeline, given, seeks_leak, gene_hashes)
                 drift = smooth_drift(cells.timeline, shared.exposure, cells.groups)
                 request = partial(
-                    _count_request, cells, shared, drift, scale, gene_hashes, min_cells
+                    _count_request, cells, shared, drift, is_thinned, gene_hashes, min_cells
                 )
                 leak = shared.leak if seeks_leak else np.nan
                 plans.append(_Plan(request, float(np.exp(np.ptp(drift))), leak))
         requests = [plan.request for plan in plans]
         measured = measure(matrix, found, decoding, arguments.genes, requests, workers)
+        if replicates is not None:
+            counts = counts_of(dataset, arguments, matrix, found, scale, workers)
+            for place, answer in enumerate(measured):
+                answer.outputs["test"] = replicates.confirm(place, counts, answer.outputs["test"])
     return Analysis(
         genes=dataset.genes[arguments.genes].rename("gene"),
         lineages=[
@@ -120,9 +132,9 @@ def analyse(
         ],
         has_lineage_column=arguments.has_lineage_column,
         depth="none" if depth is None else depth.name,
-        covariates={
-            c.name: "categorical" if c.is_categorical else "continuous" for c in covariates
-        },
+        covariates={c.name: c.kind for c in replicates.covariates}
+        if replicates
+        else {c.name: "categorical" if c.is_categorical else "continuous" for c in covariates},
         scale=scale.name,
     )
 
@@ -144,7 +156,7 @@ def _count_request(
     cells: Arrangement,
     shared: Shared,
     drift: Floats,
-    scale: Scale,
+    is_thinned: bool,
     gene_hashes: np.ndarray,
     min_cells: int | None,
 ) -> Request:
@@ -153,7 +165,7 @@ def _count_request(
     statistics: dict[str, Statistic] = {"curves": Curves(order)}
     if min_cells is not None:
         thinning = None
-        if scale.is_molecules:
+        if is_thinned:
             kept = kept_shares(timeline, shared.exposure, cells.groups, drift)
             thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
         trend = TrendTest(timeline, shared, min_cells)

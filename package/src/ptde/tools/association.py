@@ -30,6 +30,7 @@ def association_test(
     genes: Genes | None = None,
     depth: PerCell | None = "auto",
     covariates: PerCellColumns | None = None,
+    samples: PerCell | None = None,
     inferred: bool = True,
     weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
@@ -55,6 +56,9 @@ def association_test(
         "auto", an obs key, a vector, or None. None with no covariates is the paper's test.
     covariates
         Obs keys or vectors, categorical or continuous.
+    samples
+        Each cell's biological sample. A change must then recur among samples, and `covariates`
+        describe whole samples. See docs/comparisons.md.
     weights, min_weight
         Lineage weights or fate probabilities, one column for each lineage, in the forms of
         `pseudotime`. A lineage has the cells whose weight is at least `min_weight`.
@@ -91,6 +95,7 @@ def association_test(
         use_raw=use_raw,
         values=values,
         inferred=inferred,
+        samples=samples,
         genes=genes,
         depth=depth,
         covariates=covariates,
