@@ -112,26 +112,31 @@ def piled(n_cells, share):
     return np.maximum(np.arange(n_cells), share * n_cells)
 
 
+# The last number is the least share of the nominal rate that must be found. Where only a few
+# counts fall in the small groups, t* takes few values, and a valid p-value cannot be uniform.
 @pytest.mark.parametrize(
-    ("time", "share"),
+    ("time", "share", "least"),
     [
-        pytest.param(np.arange(40), None, id="40 cells"),
-        pytest.param(np.arange(1500), 0.01, id="genes in 1% of 1,500 cells"),
-        pytest.param(groups(1900, 100), 0.025, id="two unequal time points, sparse genes"),
-        pytest.param(groups(50, 900, 50), 0.05, id="small end points, sparse genes"),
-        pytest.param(groups(210, 60, 20, 10), None, id="four unequal time points"),
-        pytest.param(piled(1000, 0.9), 0.05, id="piled, sparse genes"),
-        pytest.param(piled(300, 0.7), None, id="piled"),
+        pytest.param(np.arange(40), None, 0.85, id="40 cells"),
+        pytest.param(np.arange(1500), 0.01, 0.8, id="genes in 1% of 1,500 cells"),
+        pytest.param(groups(1900, 100), 0.025, 0.2, id="two unequal time points, sparse genes"),
+        pytest.param(groups(50, 900, 50), 0.05, 0.4, id="small end points, sparse genes"),
+        pytest.param(groups(210, 60, 20, 10), None, 0.85, id="four unequal time points"),
+        pytest.param(piled(1000, 0.9), 0.05, 0.3, id="piled, sparse genes"),
+        pytest.param(piled(300, 0.7), None, 0.85, id="piled"),
     ],
 )
-def test_null_genes_are_calibrated(time, share):
+def test_null_genes_are_calibrated(time, share, least):
     rng = np.random.default_rng(0)
     genes = common_genes(rng, len(time)) if share is None else sparse_genes(rng, len(time), share)
     pvalues = ptde.association_test(genes, time, depth=None).pvalue.dropna()
+    assert len(pvalues) > 0.99 * N_GENES
     rates = {alpha: (pvalues < alpha).mean() / alpha for alpha in (0.05, 0.01, 0.001)}
-    assert rates[0.05] <= 1.15 and rates[0.01] <= 1.25 and rates[0.001] <= 1.5, rates
+    assert least <= rates[0.05] <= 1.15 and least <= rates[0.01] <= 1.25, rates
+    assert least / 2 <= rates[0.001] <= 1.5, rates  # about 100 genes, or fewer, decide this one
     if share is None:
-        assert stats.kstest(pvalues, "uniform").pvalue > 0.05
+        # Chance alone gives about 0.003, and exceeds this once in 100,000 seeds.
+        assert stats.kstest(pvalues, "uniform").statistic < 0.008
 
 
 def test_two_vectors_give_the_matrix_result():

@@ -26,6 +26,13 @@ def test_margins_are_negative_binomial_under_the_copula(mean, dispersion):
     assert stats.kstest(law.cdf(counts) - within * law.pmf(counts), "uniform").pvalue > 0.001
 
 
+def test_loadings_set_the_correlation_between_genes():
+    # With counts this large there are few ties, so Spearman's rho is the normal copula's.
+    model = flat_model([500, 500, 500], 0.3, np.array([[0.8], [-0.6], [0.0]]))
+    rho = stats.spearmanr(draw_flat(model, 10_000).toarray()).statistic
+    assert rho[0, 1:] == pytest.approx([6 / np.pi * np.arcsin(-0.48 / 2), 0], abs=0.03)
+
+
 def test_the_seed_decides_the_draw():
     model = flat_model([1, 2, 3], 0.5)
     first, again, other = (draw_flat(model, 100, seed).toarray() for seed in (1, 1, 2))
@@ -62,7 +69,8 @@ def test_an_unseen_gene_stays_unseen():
     counts = draw_flat(flat_model([1, 2, 3], 0.3), 200).toarray()
     counts[:, 2] = 0
     model = fit(counts, np.ones((200, 1)), np.ones(200))
-    assert draw_flat(model, 1000).getnnz(axis=0)[2] == 0
+    means = draw_flat(model, 5000).toarray().mean(axis=0)
+    assert means == pytest.approx([*counts.mean(axis=0)[:2], 0], rel=0.06)
 
 
 @pytest.mark.parametrize(

@@ -61,11 +61,19 @@ def test_removes_noise(counts, means):
 
 
 def test_each_cell_is_among_its_own_neighbours(counts):
-    assert (ptde.knn_smooth(counts, 5) >= counts).all()
+    # A gene that one cell alone has shows where that cell went.
+    marked = np.hstack([counts, np.eye(len(counts))])
+    pooled = ptde.knn_smooth(marked, 5)
+    members = pooled[:, counts.shape[1] :]
+    assert (np.diag(members) == 1).all()
+    assert ((members == 1).sum(axis=1) == 5).all()
+    np.testing.assert_array_equal(pooled, members @ marked)
 
 
 def test_the_seed_decides_the_dither(counts):
-    assert (ptde.knn_smooth(counts, 4, seed=1) != ptde.knn_smooth(counts, 4, seed=2)).any()
+    first, again, other = (ptde.knn_smooth(counts, 4, seed=seed) for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).any()
 
 
 def test_every_form_of_input_gives_the_same_and_is_unchanged(counts, tmp_path):
