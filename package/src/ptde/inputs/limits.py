@@ -12,8 +12,8 @@ MOST_CELLS = 100_000_000
 MOST_GENES = 10_000_000
 
 # Peak bytes for each cell and for each gene: once, for each thread, and for each lineage.
-_CELL_BYTES = (110, 60, 140)
-_GENE_BYTES = (150, 120, 450)
+_CELL_BYTES = (400, 60, 140)
+_GENE_BYTES = (2500, 120, 450)
 
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS_ROOT = Path("/sys/fs/cgroup")

@@ -2,7 +2,6 @@
 
 import math
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +14,12 @@ from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.limits import available_memory
+from ptde.inputs.types import Data
 from ptde.matrix.sources import in_memory
 
 
 def knn_smooth(
-    data: Any,
+    data: Data,
     k: int,
     *,
     layer: str | None = None,
@@ -55,12 +55,16 @@ def knn_smooth(
 
     Examples
     --------
-    >>> adata.layers["smoothed"] = ptde.knn_smooth(adata, 16, layer="counts")  # doctest: +SKIP
+    >>> import numpy as np, ptde
+    >>> counts = np.random.default_rng(0).poisson(2.0, (100, 50))
+    >>> smoothed = ptde.knn_smooth(counts, 4)
+    >>> smoothed.shape, round(float(smoothed.mean() / counts.mean()))
+    ((100, 50), 4)
     """
     dataset = as_dataset(data, layer, use_raw)
     _check_options(dataset.matrix.shape, k, n_components, dither)
     counts = sparse.csr_matrix(in_memory(dataset.matrix), dtype=np.float32)
-    require_counts(counts, "kNN-smoothing")
+    require_counts(counts, "kNN-smoothing", dataset.adata)
     totals = np.asarray(counts.sum(axis=1)).ravel()
     if not totals.all():
         raise InputError(
