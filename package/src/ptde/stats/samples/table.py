@@ -13,9 +13,10 @@ from ptde.matrix.binned import BinnedSums
 
 # Counts added to both sides of a ratio before its logarithm. With fewer counts than this the test
 # is a score test, and with many more it works on log fold changes.
-_PSEUDOCOUNT = 3.0
+_PSEUDOCOUNT = 8.0
 _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as much as the gene's
 _WIDTH = 0.12  # of the kernel that smooths a unit's curve, as a share of the cells
+_LEVERAGE = 0.25  # about the share of a bin's own counts in that smooth
 _TINY = 1e-12
 
 
@@ -62,75 +63,59 @@ class Table(NamedTuple):
 class Departures(NamedTuple):
     """Units x bins x genes."""
 
-    log_ratios: Floats  # to the common trend, linearised about `smooth`
+    log_ratios: Floats  # to the common trend, linearised about the unit's smoothed ratio
     precisions: Floats  # of those, from the variation among cells
-    smooth: Floats  # the unit's smoothed log ratio
 
 
 def departures(table: Table, has_trend: bool) -> Departures:
     """Without `has_trend`, the common trend is flat."""
     sums, exposure = table.sums, table.depths * table.factors
-    by_unit, by_bin = sums.sum(axis=1), sums.sum(axis=0)
-    rates = by_bin / exposure.sum(axis=0)
-    dispersions = _dispersions(table, by_bin)
+    by_unit, by_bin, bin_exposure = sums.sum(axis=1), sums.sum(axis=0), exposure.sum(axis=0)
+    rates, total = by_bin / bin_exposure, by_bin.sum(axis=0)
     # A pseudocount stands for evidence, of which an overdispersed count holds less.
-    inflation = 1.0 + dispersions * rates * (table.factors * table.typical_depths).mean(axis=0)
-    pseudocount = _PSEUDOCOUNT * (inflation * by_bin).sum(axis=0) / by_bin.sum(axis=0)
+    residual = table.squares * table.depths.sum(axis=0) - by_bin**2
+    inflation = (residual / table.sizes.sum(axis=0)).sum(axis=0) / np.maximum(total, _TINY)
+    pseudocount = _PSEUDOCOUNT * np.maximum(inflation, 1.0)
 
-    def own_levels(expected: Floats) -> Floats:
-        return (by_unit + pseudocount) / (expected.sum(axis=1) + pseudocount)
+    def own_levels(rates: Floats) -> Floats:
+        return (by_unit + pseudocount) / (np.einsum("ubg,bg->ug", exposure, rates) + pseudocount)
 
-    if has_trend:
+    if has_trend and len(rates) > 1:
         # Where units lie within a bin must not pass for a difference between them.
-        slopes = _log_slopes(
-            by_bin + pseudocount * exposure.sum(0) / exposure.sum(), exposure, table
-        )
-        exposure = exposure * np.exp(table.offsets * slopes)
+        steadied = np.log(rates + pseudocount / bin_exposure.sum())
+        exposure = exposure * np.exp(table.offsets * np.gradient(steadied, table.centres, axis=0))
         for _ in range(2):  # nor must units' levels, through their changing shares of the bins
-            levels = own_levels(exposure * rates)
-            rates = by_bin / np.einsum("ubg,ug->bg", exposure, levels)
+            rates = by_bin / np.einsum("ubg,ug->bg", exposure, own_levels(rates))
     else:
-        rates = by_bin.sum(axis=0) / exposure.sum()
+        rates = np.broadcast_to(total / bin_exposure.sum(), rates.shape)
     expected = exposure * np.maximum(rates, _TINY)
-    levels = own_levels(expected)[:, None]
-    kernel = np.exp(-0.5 * (np.subtract.outer(table.centres, table.centres) / _WIDTH) ** 2)
-    ratios = (kernel @ sums + pseudocount) / (kernel @ expected + pseudocount / levels)
+    kernel = smoother(table.centres)
+    prior = pseudocount / own_levels(rates)[:, None]
+    ratios = (kernel @ sums + pseudocount) / (kernel @ expected + prior)
     expected *= ratios
-    per_cell = expected * (table.typical_depths / table.depths)
-    smooth = np.log(ratios)
-    return Departures(
-        smooth + sums / expected - 1.0, expected / (1.0 + dispersions * per_cell), smooth
-    )
+    fitted = expected / table.depths
+    variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
+    return Departures(np.log(ratios) + sums / expected - 1.0, expected / variances)
 
 
-def _log_slopes(counts: Floats, exposure: Floats, table: Table) -> Floats:
-    if len(table.centres) == 1:
-        return np.zeros_like(counts)
-    return np.gradient(np.log(counts / exposure.sum(axis=0)), table.centres, axis=0)
+def smoother(centres: Floats) -> Floats:
+    return np.exp(-0.5 * (np.subtract.outer(centres, centres) / _WIDTH) ** 2)
 
 
-def _dispersions(table: Table, by_bin: Floats) -> Floats:
-    """Bins x genes: the squared coefficient of variation among a unit's cells, beyond Poisson's.
+def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:
+    """Bins x genes: the cells' squared coefficient of variation about `rates`, beyond Poisson's.
 
     Each bin has its own, so that a few huge counts weaken the bin that holds them.
     """
-    sums, depths, sizes = table.sums, table.depths[..., 0], table.sizes[..., 0]
-    freedom = np.maximum(sizes - 1.0, 0.0)
-    squared = sums * sums
-
-    def over_units(weights: Floats, values: Floats) -> Floats:
-        return np.einsum("ub,ubg->bg", weights, values)
-
-    residual = table.squares - over_units(1.0 / depths, squared)
-    residual *= 1.0 + 2.0 / np.maximum(freedom.sum(axis=0), 2.0)[:, None]  # as Student's t has it
-    excess = residual - over_units(freedom / depths, sums)
-    pooled = by_bin / depths.sum(axis=0)[:, None]
-    # The excess per unit of dispersion, of which y (y - 1) is unbiased but may be zero.
-    weights = freedom / np.maximum(sizes, 1.0) / depths
-    scale = np.maximum(
-        over_units(weights, squared - sums), pooled**2 * (weights * depths**2).sum(0)[:, None]
-    )
-    scale, pooled = np.maximum(scale, _TINY), np.maximum(pooled, _TINY**0.5)
-    overall = (excess / pooled).sum(axis=0) / (scale / pooled * (by_bin > 0) + _TINY).sum(axis=0)
-    trust = by_bin / (by_bin + _OWN_DISPERSION) * (freedom.sum(axis=0) > 0)[:, None]
-    return np.maximum(trust * excess / scale + (1.0 - trust) * overall, 0.0)
+    depths, sizes = table.depths[..., 0], table.sizes[..., 0]
+    explained = np.einsum("ubg,ubg,ub->bg", rates, rates, depths)
+    residual = table.squares - 2.0 * np.einsum("ubg,ubg->bg", rates, table.sums) + explained
+    # The fit takes some freedom; two more make up for the error of the estimate, as in Student's t.
+    n_cells, n_units = sizes.sum(axis=0), np.count_nonzero(sizes, axis=0)
+    residual *= (n_cells / np.maximum(n_cells - 3.0 - _LEVERAGE * n_units, 1.0))[:, None]
+    excess = residual - np.einsum("ubg,ub->bg", rates, sizes)
+    pooled = np.maximum(by_bin / depths.sum(axis=0)[:, None], _TINY)
+    is_seen = (by_bin > 0) / pooled
+    overall = (excess * is_seen).sum(axis=0) / ((explained * is_seen).sum(axis=0) + _TINY)
+    trust = by_bin / (by_bin + _OWN_DISPERSION)
+    return np.maximum(trust * excess / explained + (1.0 - trust) * overall, 0.0)
