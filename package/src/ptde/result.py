@@ -11,6 +11,7 @@ from anndata import AnnData
 from ptde import __version__
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError
+from ptde.stats.curves import BAND_ERRORS
 
 FORMAT_VERSION = 1
 Plain: TypeAlias = str | float | bool | list[str] | list[int] | list[float]  # fits JSON and HDF5
@@ -18,11 +19,26 @@ Plain: TypeAlias = str | float | bool | list[str] | list[int] | list[float]  # f
 
 @dataclass(frozen=True)
 class Trends:
-    """Genes' curves in one lineage or group, on the matrix's own scale."""
+    """Genes' curves in one lineage or group. The arrays are genes x times."""
 
     genes: pd.Index
     times: Floats
-    expression: Floats  # genes x times
+    mean: np.ndarray  # on a linear scale
+    error: np.ndarray  # the standard error of its logarithm; for a signed gene, of itself
+    is_signed: np.ndarray  # for each gene: whether it has negative values
+    unit: float = 1.0  # the matrix holds unit * mean,
+    log_factor: float = 0.0  # or log1p of that over this factor, unless the factor is 0
+
+    def expression(self, errors: float = 0.0) -> Floats:
+        """The curves on the matrix's own scale, moved by so many standard errors."""
+        mean, shift = self.mean.astype(np.float64), errors * self.error.astype(np.float64)
+        signed = self.is_signed[:, None]
+        linear = self.unit * (mean * np.exp(shift * ~signed) + shift * signed)
+        return np.log1p(linear) / self.log_factor if self.log_factor else linear
+
+    def band(self) -> tuple[Floats, Floats]:
+        """The lower and upper edge of the pointwise 95% band."""
+        return self.expression(-BAND_ERRORS), self.expression(BAND_ERRORS)
 
 
 @dataclass(frozen=True, kw_only=True)

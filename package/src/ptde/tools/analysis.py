@@ -17,10 +17,12 @@ from ptde.design.order import CellOrder, in_time_order
 from ptde.design.strata import hash_names
 from ptde.engine import Measured, Request, Statistic, measure
 from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import Lineage
 from ptde.inputs.types import PerCell, PerCellColumns, Values
 from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.scale import Scale
 from ptde.matrix.sums import Sums
+from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
 from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
 from ptde.stats.shared import Shared, fit_shared
@@ -38,8 +40,9 @@ class LineageResult:
     name: str
     n_cells: int
     n_strata: int
-    times: Floats
-    curves: CurveOutputs  # with expression on the matrix's own scale
+    time_names: dict[float, str] | None
+    curves: CurveOutputs
+    trends: Trends
     test: TestOutputs | None  # None unless a test was asked for
     depth_drift: float  # the highest depth along time over the lowest; NaN if depth is ignored
     leak: float  # NaN if none was looked for
@@ -120,14 +123,15 @@ def analyse(
                 plans.append(_Plan(request, float(np.exp(np.ptp(drift))), leak))
         requests = [plan.request for plan in plans]
         measured = measure(matrix, found, decoding, arguments.genes, requests, workers)
-        if replicates is not None:
+        if test and replicates is not None:
             counts = counts_of(dataset, arguments, matrix, found, scale, workers)
             for place, answer in enumerate(measured):
                 answer.outputs["test"] = replicates.confirm(place, counts, answer.outputs["test"])
+    genes = dataset.genes[arguments.genes].rename("gene")
     return Analysis(
-        genes=dataset.genes[arguments.genes].rename("gene"),
+        genes=genes,
         lineages=[
-            _result(lineage.name, plan, answer, unit, scale.log_factor)
+            _result(lineage, genes, plan, answer, unit, scale.log_factor)
             for lineage, plan, answer in zip(lineages, plans, measured, strict=True)
         ],
         has_lineage_column=arguments.has_lineage_column,
@@ -174,18 +178,22 @@ def _count_request(
 
 
 def _result(
-    name: str, plan: _Plan, measured: Measured, unit: float, log_factor: float
+    lineage: Lineage,
+    genes: pd.Index,
+    plan: _Plan,
+    measured: Measured,
+    unit: float,
+    log_factor: float,
 ) -> LineageResult:
     order, curves = measured.request.order, measured.outputs["curves"]
-    expression = curves.expression * unit
-    if log_factor:
-        expression = np.log1p(expression) / log_factor
+    times = cast(Curves, measured.request.statistics["curves"]).times
     return LineageResult(
-        name,
+        lineage.name,
         len(order.cells),
         int(order.strata.max()) + 1,
-        cast(Curves, measured.request.statistics["curves"]).times,
-        curves._replace(expression=expression),
+        lineage.time_names,
+        curves,
+        Trends(genes, times, curves.expression, curves.error, curves.is_signed, unit, log_factor),
         measured.outputs.get("test"),
         plan.depth_drift,
         plan.leak,

@@ -13,6 +13,7 @@ from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.sums import Sums
 from ptde.notices import collect_notices
 from ptde.result import Parameters, Plain, Result, check_key
+from ptde.stats.curves.least_change import check_min_fold_change
 from ptde.stats.depth import cell_depth
 from ptde.tools import tables
 from ptde.tools.analysis import analyse
@@ -35,6 +36,7 @@ def association_test(
     weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
     min_cells: int = 5,
+    min_fold_change: float = 1.0,
     key_added: str | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -64,6 +66,8 @@ def association_test(
         `pseudotime`. A lineage has the cells whose weight is at least `min_weight`.
     min_cells
         A gene detected in fewer cells is not tested.
+    min_fold_change
+        Find only genes whose trend's highest value exceeds its lowest by more than this factor.
     key_added
         Also store the result and its parameters in `data.uns[key_added]`.
     n_jobs
@@ -79,7 +83,7 @@ def association_test(
     Examples
     --------
     >>> result = ptde.association_test(adata, "dpt_pseudotime", covariates="batch")
-    >>> result.query("qvalue < 0.05").sort_values("log10_pvalue")
+    >>> result.query("qvalue < 0.05").sort_values("score", ascending=False)
 
     References
     ----------
@@ -102,6 +106,7 @@ def association_test(
         weights=weights,
         min_weight=min_weight,
         min_cells=min_cells,
+        min_fold_change=min_fold_change,
         workers=Workers(thread_count(n_jobs), progress),
     )
     if key_added is not None:
@@ -117,9 +122,11 @@ def association_result(
     use_raw: bool = False,
     genes: Genes | None,
     workers: Workers,
+    min_fold_change: float = 1.0,
     **options: Any,
 ) -> Result:
     """The typed result of `association_test`, with the trends. `options` go to `analyse`."""
+    check_min_fold_change(min_fold_change)
     with collect_notices() as notices:
         dataset = as_dataset(data, layer, use_raw)
         analysis = analyse(dataset, pseudotime, genes=genes, workers=workers, **options)
@@ -128,6 +135,7 @@ def association_result(
         "depth_drift": [lineage.depth_drift for lineage in analysis.lineages],
         "leak": [lineage.leak for lineage in analysis.lineages],
         "min_cells": int(options["min_cells"]),
+        "min_fold_change": float(min_fold_change),
     }
     if options["weights"] is not None:
         details["min_weight"] = float(options["min_weight"])
@@ -142,7 +150,8 @@ def association_result(
         n_cells_left_out=[len(dataset.cells) - lineage.n_cells for lineage in analysis.lineages],
         details=details,
     )
-    return Result(tables.result_table(analysis), parameters, tables.trends_of(analysis), notices)
+    table = tables.result_table(analysis, min_fold_change)
+    return Result(table, parameters, tables.trends_of(analysis), notices)
 
 
 def trends(
@@ -161,10 +170,11 @@ def trends(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Each gene's smoothed mean at up to 24 times, net of depth and covariates.
+    """Each gene's smoothed mean at up to 40 times, net of depth and covariates.
 
     The arguments are those of `association_test`. The columns are `gene`, `lineage` (if several
-    were given), `pseudotime` and `expression`, which is on the matrix's own scale.
+    were given), `pseudotime`, and on the matrix's own scale `expression` with the `lower` and
+    `upper` edge of its 95% band.
     """
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     analysis = analyse(

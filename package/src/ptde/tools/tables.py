@@ -1,7 +1,7 @@
 """Lay an analysis out as tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 from ptde._compiled.jit import Floats
 from ptde.result import Trends
 from ptde.stats.curves import SHAPES
+from ptde.stats.curves.least_change import log_pvalue_of_range
 from ptde.stats.status import OK, STATUSES
 from ptde.tools.analysis import Analysis, LineageResult
 
@@ -23,24 +24,55 @@ def benjamini_hochberg(pvalues: Floats) -> Floats:
     return qvalues
 
 
-def result_table(analysis: Analysis) -> pd.DataFrame:
-    tables = {each.name: _lineage_table(analysis.genes, each) for each in analysis.lineages}
-    return stack(tables, "lineage" if analysis.has_lineage_column else None, place=0)
+def result_table(analysis: Analysis, min_fold_change: float = 1.0) -> pd.DataFrame:
+    tables = {
+        lineage.name: _lineage_table(analysis.genes, lineage, min_fold_change)
+        for lineage in analysis.lineages
+    }
+    table = stack(tables, "lineage" if analysis.has_lineage_column else None, place=0)
+    for column in ("peak", "onset"):
+        table[column] = name_times(
+            [each[column].to_numpy() for each in tables.values()],
+            [lineage.time_names for lineage in analysis.lineages],
+        )
+    return table
 
 
-def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
+def name_times(
+    times: Sequence[Floats], names: Sequence[Mapping[float, str] | None]
+) -> Floats | pd.Categorical:
+    """Join the lineages' times. Where time points have names, each becomes the nearest one's."""
+    if not any(names):
+        return np.concatenate(times)
+    labels: list[str | None] = []
+    categories: list[str] = []
+    for own, known in zip(times, names, strict=True):
+        known = dict(sorted((known or {t: f"{t:g}" for t in own[~np.isnan(own)]}).items()))
+        points, texts = np.array(list(known)), list(known.values())
+        nearest = np.searchsorted((points[1:] + points[:-1]) / 2, own)
+        labels += np.array([*texts, None])[np.where(np.isnan(own), -1, nearest)].tolist()
+        categories += texts
+    return pd.Categorical(labels, list(dict.fromkeys(categories)), ordered=True)
+
+
+def _lineage_table(genes: pd.Index, lineage: LineageResult, min_fold_change: float) -> pd.DataFrame:
     test, curves = lineage.test, lineage.curves
     assert test is not None
-    pvalues, is_tested = np.exp(test.log_pvalue), test.status == OK
-    shapes = np.where(is_tested, np.where(pvalues < _SHAPE_LEVEL, curves.shape, 0), -1)
+    log_pvalues = log_pvalue_of_range(test.log_pvalue, curves, min_fold_change)
+    pvalues, is_tested = np.exp(log_pvalues), test.status == OK
+    changes = (test.log_pvalue < math.log(_SHAPE_LEVEL)) & is_tested
+    shapes = np.where(is_tested, np.where(changes, curves.shape, SHAPES.index("flat")), -1)
     return pd.DataFrame(
         {
             "tau_star": test.tau_star,
             "pvalue": pvalues,
-            "log10_pvalue": test.log_pvalue / math.log(10),
+            "log10_pvalue": log_pvalues / math.log(10),
             "qvalue": benjamini_hochberg(pvalues),
             "effect": test.effect,
             "log2_fold_change": np.where(is_tested, curves.log2_fold_change, np.nan),
+            "log2_range": np.where(is_tested, curves.log2_range, np.nan),
+            "score": np.where(is_tested, curves.score, np.nan),
+            "onset": np.where(shapes > 0, curves.onset, np.nan),
             "peak": np.where(is_tested, curves.peak, np.nan),
             "shape": pd.Categorical.from_codes(shapes, SHAPES),
             "n_cells": lineage.n_cells,
@@ -54,10 +86,7 @@ def _lineage_table(genes: pd.Index, lineage: LineageResult) -> pd.DataFrame:
 
 
 def trends_of(analysis: Analysis) -> dict[str, Trends]:
-    return {
-        lineage.name: Trends(analysis.genes, lineage.times, lineage.curves.expression)
-        for lineage in analysis.lineages
-    }
+    return {lineage.name: lineage.trends for lineage in analysis.lineages}
 
 
 def trend_table(analysis: Analysis) -> pd.DataFrame:
@@ -71,7 +100,8 @@ def tidy_trends(trends: Mapping[str, Trends], label: str | None) -> pd.DataFrame
             {
                 "gene": curves.genes.repeat(len(curves.times)),
                 "pseudotime": np.tile(curves.times, len(curves.genes)),
-                "expression": curves.expression.ravel(),
+                "expression": curves.expression().ravel(),
+                **dict(zip(("lower", "upper"), map(np.ravel, curves.band()), strict=True)),
             }
         )
         for name, curves in trends.items()

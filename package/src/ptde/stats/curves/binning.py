@@ -1,0 +1,184 @@
+"""Reduce a pack of genes to a sum, its expectation and its noise in each bin."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, at, shared
+from ptde._compiled.packs import (
+    WIDTH,
+    Pack,
+    Rows,
+    lane,
+    least,
+    most,
+    new_rows,
+    pack_of,
+    rows_of,
+    sqrt,
+    where,
+)
+from ptde.matrix.blocks import Block, count_in, position_in
+from ptde.stats.curves.grid import MOST_BINS, Grid
+
+_COPIES = 4  # neighbours mostly share a bin, so they take turns among copies, or each would wait
+_STRATUM_PRIOR = 0.5  # in counts; without it a few cells could fit any trend
+_TOLERANCE = 0.004
+_DISPERSION_PRIOR = 4.0  # in cells: how much the gene's dispersion counts against a bin's own
+_TINY = 1e-100
+
+
+class Scratch(NamedTuple):
+    """Arrays whose last axis is the pack's genes."""
+
+    sums: Floats  # copies x (values, squares over exposure) x bins
+    by_stratum: Floats  # (sums, effects, one over those) x strata
+    lowest: Floats  # of the values that are not zero
+
+    @classmethod
+    def for_grid(cls, grid: Grid) -> "Scratch":
+        n_strata = grid.counts.shape[1]
+        sums = np.empty((_COPIES, 2, MOST_BINS, WIDTH))
+        return cls(sums, np.ones((3, n_strata, WIDTH)), np.empty(WIDTH))
+
+
+@shared
+def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
+    """The pass over the non-zeros of the genes from `first`. The totals end in the first copy."""
+    sums, n_strata = rows_of(scratch.sums), grid.counts.shape[1]
+    for row in range(_COPIES * 2 * MOST_BINS):
+        sums[row] = 0.0
+    for stratum in range(n_strata):
+        rows_of(scratch.by_stratum)[stratum] = 0.0
+    for own in range(WIDTH):
+        start, end = 0, 0
+        if first + own < len(block.genes):
+            start, end = block.starts[first + own], block.ends[first + own]
+        lowest = np.inf if len(block.values) and end > start else 1.0
+        for k in range(start, end if len(block.values) else start):
+            lowest = block.values[at(k)] if block.values[at(k)] < lowest else lowest
+        scratch.lowest[own] = lowest
+        for k in range(start, end):
+            entry = block.entries[at(k)]
+            position = at(position_in(entry))
+            value = block.values[at(k)] if len(block.values) else count_in(entry)
+            weight = grid.per_exposure[position] if lowest > 0 else 1.0
+            if n_strata > 1:
+                stratum = at(grid.strata[position])
+                scratch.by_stratum[0, stratum, own] += value
+                weight *= scratch.by_stratum[2, stratum, own]
+            copy, place = at(k & (_COPIES - 1)), grid.bins[position]
+            scratch.sums[copy, 0, place, own] += value
+            scratch.sums[copy, 1, place, own] += value * value * weight
+    for copy in range(1, _COPIES):
+        for row in range(2 * MOST_BINS):
+            sums[row] += sums[copy * 2 * MOST_BINS + row]
+
+
+@shared
+def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pack:
+    """Fit stratum effect x bin effect, or their sum for a gene with negative values, by matching
+    the strata's sums and the bins' sums in turn. The effects have a mean of 1, or of 0.
+
+    Fills each bin's `exposure` and `offset` with what its mix of strata gives it. Returns the sum
+    of squares that added effects explain within bins.
+    """
+    n_bins, n_strata = grid.counts.shape
+    sums, by_stratum = rows_of(scratch.sums), rows_of(scratch.by_stratum)
+    lowest = rows_of(scratch.lowest)[0]
+    is_signed, is_moving = lowest < 0, pack_of(1.0)
+    rate, total = new_rows(), pack_of(0.0)
+    for b in range(n_bins):
+        total += sums[b]
+    for b in range(n_bins):
+        rate[b] = total / len(grid.bins)
+    prior = _STRATUM_PRIOR * lowest
+    for _ in range(200):
+        mean_effect = pack_of(0.0)
+        for s in range(n_strata):
+            expected, size = pack_of(0.0), pack_of(_TINY)
+            for b in range(n_bins):
+                weight = where(is_signed, grid.counts[b, s], grid.exposures[b, s])
+                expected, size = expected + weight * rate[b], size + weight
+            found = by_stratum[s]
+            effect = where(
+                is_signed, (found - expected) / size, (found + prior) / (expected + prior)
+            )
+            by_stratum[n_strata + s] = where(is_moving, effect, by_stratum[n_strata + s])
+            mean_effect += by_stratum[n_strata + s] * size / len(grid.bins)
+        for s in range(n_strata):
+            effect = by_stratum[n_strata + s]
+            effect = where(is_signed, effect - mean_effect, effect / mean_effect)
+            by_stratum[n_strata + s] = where(is_moving, effect, by_stratum[n_strata + s])
+        change, size = pack_of(0.0), pack_of(0.0)
+        for b in range(n_bins):
+            mixed = pack_of(0.0)
+            for s in range(n_strata):
+                weight = where(is_signed, grid.counts[b, s], grid.exposures[b, s])
+                mixed += weight * by_stratum[n_strata + s]
+            exposure[b] = where(is_signed, grid.sizes[b], mixed)
+            offset[b] = where(is_signed, mixed, 0.0)
+            fitted = (sums[b] - offset[b]) / exposure[b]
+            change += (fitted - rate[b]) * (fitted - rate[b])
+            size, rate[b] = size + fitted * fitted, fitted
+        is_moving = is_moving * (change > _TOLERANCE**2 * size)
+        if _count(is_moving) == 0 or n_strata == 1:
+            break
+    explained = pack_of(0.0)
+    for s in range(n_strata):
+        effect, expected = by_stratum[n_strata + s], pack_of(0.0)
+        by_stratum[2 * n_strata + s] = where(is_signed, 1.0, 1.0 / effect)
+        explained += effect * by_stratum[s]
+    for b in range(n_bins):
+        explained = explained - offset[b] * sums[b] / grid.sizes[b]
+    return explained
+
+
+@shared
+def _count(flags: Pack) -> float:
+    total = 0.0
+    for own in range(WIDTH):
+        total += lane(flags, own)
+    return total
+
+
+@shared
+def fit_noise(
+    grid: Grid, scratch: Scratch, exposure: Rows, explained: Pack, is_counts: bool, spread: Rows
+) -> Pack:
+    """From the scatter within bins, the `unit` in which values are counts, and each bin's `spread`
+    (see `Bins`). For a gene with negative values, the unit is a cell's standard deviation.
+    """
+    sums, lowest = rows_of(scratch.sums), rows_of(scratch.lowest)[0]
+    n_bins, n_cells = len(grid.sizes), len(grid.bins)
+    squares = residual = index = pack_of(0.0)
+    indices, freedom = new_rows(), pack_of(_TINY)
+    for b in range(n_bins):
+        rate = sums[b] / exposure[b]
+        scatter = sums[MOST_BINS + b] - sums[b] * rate
+        squares, residual = squares + sums[MOST_BINS + b], residual + scatter
+        indices[b] = where(rate > 0, scatter / rate, 0.0)
+        index, freedom = index + indices[b], freedom + (rate > 0) * (grid.sizes[b] - 1)
+    # The smallest value stands for one count, unless the values are steadier than such counts.
+    unit = where(is_counts, 1.0, least(lowest, most(index / freedom, 1e-6 * lowest)))
+
+    # Given its sum, a bin's index of dispersion has the mean (n - 1) * (1 + (sum - 1) * k / n),
+    # where k is 0 for Poisson counts, and n if one cell holds them all.
+    excess, scale = pack_of(0.0), pack_of(0.0)
+    for b in range(n_bins):
+        size, count = grid.sizes[b], sums[b] / unit
+        weight = (count > 1.5) * (size - 1) * (count - 1) / (size + count)
+        spread[b] = where(weight, (indices[b] / unit / (size - 1) - 1.0) * size / (count - 1), 0.0)
+        excess, scale = excess + weight * spread[b], scale + weight
+    common = most(excess / most(scale, 1.0), 0.0)
+    for b in range(n_bins):
+        # A stretch that mixes two fates is far noisier than the rest, so bins have some say.
+        size, count = grid.sizes[b], sums[b] / unit
+        signal = common * most(count - 1.5, 0.0) / (common * count + size)
+        evidence = (size - 1) * signal * signal
+        own = common + (most(spread[b], 0.0) - common) * evidence / (evidence + _DISPERSION_PRIOR)
+        dispersion = own / most(1.0 - own / size, 0.5)
+        spread[b] = where(lowest < 0, 0.0, dispersion / grid.effective_sizes[b])
+
+    variance = most(residual - explained, 1e-8 * squares) / (n_cells - n_bins)
+    return where(lowest < 0, sqrt(where(n_cells > n_bins, variance, squares / n_cells)), unit)
