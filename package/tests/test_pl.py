@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData, read_h5ad
+from matplotlib.colors import to_hex
 from scipy import sparse, stats
 
 import ptde
@@ -58,8 +59,10 @@ def test_genes_shows_the_cells_and_the_trend(adata, tmp_path, layout, backed):
     for ax, name in zip(ptde.pl.genes(data, "early", names), names, strict=True):
         points = np.column_stack([used.obs["time"], used.to_df()[name]])
         np.testing.assert_array_equal(ax.collections[0].get_offsets(), points)
-        trend = ptde.trends(adata, "early", genes=name)[["pseudotime", "expression"]]
-        np.testing.assert_allclose(ax.lines[0].get_xydata(), trend)
+        trend = ptde.trends(adata, "early", genes=name)
+        np.testing.assert_allclose(ax.lines[0].get_xydata(), trend[["pseudotime", "expression"]])
+        outline = ax.collections[1].get_paths()[0].vertices[:, 1]
+        np.testing.assert_allclose(np.unique(outline), np.unique(trend[["lower", "upper"]]))
         assert ax.get_title() == name
 
 
@@ -106,7 +109,8 @@ def test_a_recoded_series_is_not_taken_for_its_namesake(adata):
     [(np.log10(0.25), "0.25"), (np.log10(9.7e-6), "1e-5"), (-4000 + np.log10(3), "3e-4000")],
 )
 def test_caption_survives_underflow(log10_pvalue, text):
-    assert caption(pd.Series({"tau_star": 0.1, "log10_pvalue": log10_pvalue})).endswith(f" {text}")
+    row = pd.Series({"log2_range": np.log2(1234), "log10_pvalue": log10_pvalue})
+    assert caption(row) == f"1,200-fold, p = {text}"
 
 
 @pytest.mark.parametrize("fitted", [False, True])
@@ -167,9 +171,10 @@ def test_a_result_fits_its_pseudotime_in_any_form(adata):
     vector = adata.obs["time"].to_numpy()
     for tested, drawn in [("time", vector), (vector, "time"), (["early", "time"], "time")]:
         result = ptde.association_test(adata, tested)
-        assert "p = " in ptde.pl.genes(adata, drawn, "NA", result=result).get_title()
+        title = f"NA\n{caption(result.loc[['NA']].iloc[-1])}"
+        assert ptde.pl.genes(adata, drawn, "NA", result=result).get_title() == title
     result.attrs = {}
-    assert "p = " in ptde.pl.genes(adata[:500], "time", "NA", result=result).get_title()
+    assert ptde.pl.genes(adata[:500], "time", "NA", result=result).get_title() == title
 
 
 @pytest.mark.parametrize("reopened", [False, True])
@@ -184,8 +189,13 @@ def test_a_stored_result_draws_like_its_table(adata, tmp_path, reopened, options
     ours, expected = (ptde.pl.genes(data, "time", "NA", result=r) for r in (stored, table))
     assert ours.get_title() == expected.get_title()
     np.testing.assert_array_equal(ours.lines[0].get_xydata(), expected.lines[0].get_xydata())
-    assert ptde.pl.heatmap(data, "time", result=stored).images
-    assert ptde.pl.qq(stored).lines
+    ours, expected = (ptde.pl.heatmap(data, "time", result=r) for r in (stored, table))
+    assert labels(ours.get_yticklabels()) == labels(expected.get_yticklabels())
+    np.testing.assert_array_equal(ours.images[0].get_array(), expected.images[0].get_array())
+    np.testing.assert_allclose(
+        ptde.pl.qq(stored).lines[1].get_ydata(),
+        -np.sort(table.query("lineage == 'time'")["log10_pvalue"]),
+    )
     assert not stored["result"].attrs
     with pytest.raises(ptde.InputError, match="other cells"):
         ptde.pl.genes(data[:500], "time", "NA", result=stored)
@@ -212,3 +222,87 @@ def test_a_result_stored_by_the_first_release_is_drawn_as_it_was_tested(adata, t
     trend = ptde.trends(adata, "time", genes="NA", **options)
     np.testing.assert_allclose(axes[0].lines[0].get_ydata(), trend["expression"])
     assert "'fate' is read from obs" in caplog.text
+
+
+def test_genes_are_chosen_by_score(adata):
+    result = ptde.association_test(adata, "time").loc[list(PEAKS)]
+    for order in (["NA", "_middle"], ["$late_$", "NA"]):
+        result["score"] = pd.Series([2.0, 1.0], order).reindex(result.index, fill_value=0.0)
+        axes = ptde.pl.genes(adata, "time", result=result, n_genes=2)
+        assert [ax.get_title().split("\n")[0] for ax in axes] == order
+
+
+def test_a_result_that_left_out_a_small_batch_is_drawn(adata):
+    data = adata.copy()
+    data.obs["batch"] = np.where(np.arange(600) < 2, "tiny", "main")
+    result = ptde.association_test(data, "time", covariates="batch")
+    assert result["n_cells"].iloc[0] == 598
+    assert "-fold, p = " in ptde.pl.genes(data, "time", "NA", result=result).get_title()
+
+
+def test_groups_share_a_scale_whatever_their_depth():
+    rng = np.random.default_rng(0)
+    obs = pd.DataFrame({"time": rng.random(1200), "donor": np.arange(1200) % 6}).rename(index=str)
+    obs["arm"] = np.where(obs["donor"] < 3, "_deep", "shallow")
+    means = np.outer(np.where(obs["arm"] == "_deep", 6.0, 2.0), np.ones(250))
+    means[obs["arm"] == "shallow", 1] *= 2
+    data = AnnData(rng.poisson(means), obs)
+    result = ptde.condition_test(data, "time", "arm", samples="donor")
+    same, doubled = ptde.pl.genes(data, "time", ["0", "1"], result=result)
+    for ax, expected in ((same, [4, 4]), (doubled, [4, 8])):
+        np.testing.assert_allclose([ln.get_ydata().mean() for ln in ax.lines], expected, rtol=0.08)
+    (legend,) = same.figure.legends
+    assert labels(legend.get_texts()) == ["_deep", "shallow"]
+    colours = [to_hex(line.get_color()) for line in same.lines]
+    assert colours == [to_hex(line.get_color()) for line in legend.get_lines()]
+    assert len(set(colours)) == 2
+
+
+def test_lineages_are_overlaid_and_cells_coloured(adata):
+    data = adata.copy()
+    data.uns["day_colors"] = ["#ff0000", "#00ff00", "#0000ff"]
+    ax = ptde.pl.genes(data, ["early", "time"], "NA", color="day")
+    assert [round(line.get_xdata()[-1], 1) for line in ax.lines] == [0.6, 1.0]
+    dots = ax.collections[0]
+    days = pd.cut(np.asarray(dots.get_offsets())[:, 0], 3, labels=False)
+    np.testing.assert_array_equal(dots.get_facecolors()[:, :3].argmax(axis=1), days)
+    keys = [labels(legend.get_texts()) for legend in ax.figure.legends]
+    assert keys == [["early", "time"], ["E9", "E10", "E11"]]
+    render(ax)
+
+
+def test_heatmap_keeps_a_given_order(adata):
+    ax = ptde.pl.heatmap(adata, "time", list(PEAKS), sort=False)
+    assert labels(ax.get_yticklabels()) == list(PEAKS)
+    peaks = ax.images[0].get_array().argmax(axis=1) / 300
+    np.testing.assert_allclose(peaks, list(PEAKS.values()), atol=0.07)
+
+
+def test_heatmap_shows_modules_annotations_and_chosen_names(adata):
+    modules = pd.Series(np.repeat(["b", "a"], [3, 197]), adata.var_names[:200])
+    shown = {"modules": modules, "annotations": ["day", "size"], "labels": ["NA", "$late_$"]}
+    ax = ptde.pl.heatmap(adata, "time", **shown)
+    assert labels(ax.get_yticklabels()) == ["NA", "$late_$"]
+    assert [line.get_ydata()[0] for line in ax.lines[:2]] == [197, 199]
+    assert np.diff(ax.get_yticks()) > 3
+    margins = {each.get_label(): each for each in ax.child_axes}
+    assert labels(margins["modules"].get_yticklabels()) == ["a", "b"]
+    np.testing.assert_allclose(margins["modules"].get_yticks(), [98, 198])
+    strip = margins["day"].images[0].get_array()[:, [50, 150, 250]]
+    assert (strip == strip[0]).all()
+    (legend,) = ax.artists
+    assert labels(legend.get_texts()) == ["E9", "E10", "E11"]
+    assert list(map(to_hex, strip[0])) == [to_hex(ln.get_color()) for ln in legend.get_lines()]
+    render(ax)
+    assert legend.get_window_extent().x1 <= ax.figure.bbox.x1
+    with pytest.raises(ptde.InputError, match="'g246', with no row"):
+        ptde.pl.heatmap(adata, "time", modules=modules, labels="g246")
+
+
+def test_saved_text_can_be_edited(adata):
+    figure, pdf, svg = ptde.pl.genes(adata, "time", "NA").figure, io.BytesIO(), io.BytesIO()
+    figure.savefig(pdf, format="pdf")
+    figure.savefig(svg, format="svg")
+    assert b"/FontFile2" in pdf.getvalue() and b"/Type3" not in pdf.getvalue()
+    assert b">Pseudotime</text>" in svg.getvalue()
+    assert plt.rcParams["pdf.fonttype"] == 3

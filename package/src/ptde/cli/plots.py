@@ -3,7 +3,8 @@
 import logging
 import re
 from argparse import Namespace
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,29 +15,34 @@ from anndata import AnnData
 from ptde import pl
 from ptde.errors import InputError
 from ptde.inputs.dataset import as_dataset
-from ptde.inputs.lineages import find_lineages
 from ptde.io.outputs import replacing
 from ptde.notices import collect_notices
-from ptde.result import AnyResult
+from ptde.result import AnyResult, Result
 from ptde.tools.association import depth_score
+from ptde.tools.recording import recall_arguments
+from ptde.tools.view import find_views
 
 logger = logging.getLogger("ptde")
 Paths = dict[tuple[str, str], Path]  # by kind of plot and lineage
 _MOST_PANELS, _MOST_ROWS = 12, 50
 
 
+def lineage_endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str, str]:
+    """What each lineage adds to a file's name."""
+    views = find_views(as_dataset(adata), pseudotime, None, options)
+    # The number keeps names apart that differ only in what a file name cannot hold.
+    labels = [re.sub(r"[^\w.-]+", "_", view.name)[:50] for view in views]
+    return {
+        view.name: f"-{number}-{label}" if view.is_one_of_several else ""
+        for number, (view, label) in enumerate(zip(views, labels, strict=True), 1)
+    }
+
+
 def plot_paths(adata: AnnData, pseudotime: Any, options: dict, args: Namespace) -> Paths:
-    with collect_notices(quiet=True):
-        lineages, several = find_lineages(
-            as_dataset(adata), pseudotime, options["weights"], options["min_weight"]
-        )
     paths = {("qq", ""): args.plots / f"qq.{args.plot_format}"}
-    for number, lineage in enumerate(lineages, 1):
-        # The number keeps names apart that differ only in what a file name cannot hold.
-        label = re.sub(r"[^\w.-]+", "_", lineage.name)[:50]
-        ending = f"-{number}-{label}" if several else ""
+    for name, ending in lineage_endings(adata, pseudotime, options).items():
         for kind in ("genes", "heatmap", "depth"):
-            paths[kind, lineage.name] = args.plots / f"{kind}{ending}.{args.plot_format}"
+            paths[kind, name] = args.plots / f"{kind}{ending}.{args.plot_format}"
     return paths
 
 
@@ -47,11 +53,8 @@ def write_plots(
     result: AnyResult,
     curves: pd.DataFrame,
     paths: Paths,
+    modules: pd.DataFrame | None = None,
 ) -> None:
-    """Write every path. A plot with nothing to show says why, and so replaces an earlier one."""
-    import matplotlib.pyplot as plt
-
-    plt.switch_backend("agg")
     cells = {key: options[key] for key in ("weights", "min_weight")}
 
     @cache
@@ -59,7 +62,9 @@ def write_plots(
         if options["depth"] not in (None, "auto"):
             return options["depth"]
         with collect_notices(quiet=True):
-            return depth_score(adata, n_jobs=options["workers"].count).rename("Depth score")
+            values = recall_arguments(adata, Result.read(result).parameters, {}, ("values",))
+            score = depth_score(adata, n_jobs=options["workers"].count, **values)
+        return score.rename("Depth score")
 
     def draw(kind: str, lineage: str) -> Any:
         if kind == "qq":
@@ -69,17 +74,32 @@ def write_plots(
         plot, most = (pl.genes, _MOST_PANELS) if kind == "genes" else (pl.heatmap, _MOST_ROWS)
         # A short list of the user's is drawn whole, significant or not.
         genes = options["genes"] if len(options["genes"] or ()) <= most else None
-        shown = {"result": result, "trends": curves, "n_genes": most, "lineage": lineage}
+        shown: dict[str, Any] = {
+            "result": result,
+            "trends": curves,
+            "n_genes": most,
+            "lineage": lineage,
+        }
+        if kind == "heatmap" and modules is not None and adata.var_names.is_unique:
+            return pl.heatmap(adata, pseudotime, modules=modules, **shown, **cells)
         return plot(adata, pseudotime, genes, **shown, **cells)
 
     for (kind, lineage), path in paths.items():
-        try:
-            figure = np.ravel(draw(kind, lineage))[0].figure
-        except InputError as error:
-            reason = str(error).split(". ")[0].rstrip(".")
-            logger.warning("%s is blank. %s.", path, reason)
-            figure = plt.figure(figsize=(5, 1.5))
-            figure.text(0.5, 0.5, f"{reason}.", ha="center", wrap=True, parse_math=False)
-        with replacing(path) as draft:
-            figure.savefig(draft, dpi=150)
-        plt.close(figure)
+        write_figure(path, partial(draw, kind, lineage))
+
+
+def write_figure(path: Path, draw: Callable[[], Any]) -> None:
+    """`draw` returns axes. A plot with nothing to show says why, and so replaces an earlier one."""
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    try:
+        figure = np.ravel(draw())[0].figure
+    except InputError as error:
+        reason = str(error).split(". ")[0].rstrip(".")
+        logger.warning("%s is blank. %s.", path, reason)
+        figure = plt.figure(figsize=(5, 1.5))
+        figure.text(0.5, 0.5, f"{reason}.", ha="center", wrap=True, parse_math=False)
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=150)
+    plt.close(figure)

@@ -1,6 +1,7 @@
 """Plots of genes and results. Each returns its matplotlib axes, and none shows or saves."""
 
 from ptde.pl.diagnostics import depth, qq
-from ptde.pl.expression import genes, heatmap
+from ptde.pl.heatmaps import heatmap
+from ptde.pl.panels import genes
 
 __all__ = ["depth", "genes", "heatmap", "qq"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,21 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from ptde.errors import InputError
-from ptde.inputs.dataset import as_numbers, cell_values
+from ptde.inputs.dataset import as_dataset, as_numbers, cell_values
+from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
 from ptde.notices import collect_notices
-from ptde.pl.drawing import CURVE_COLOUR, PLAIN, axes_or_new, draw_cells, sample_cells
-from ptde.pl.view import View, view_of
+from ptde.pl.drawing import (
+    CURVE_COLOUR,
+    PLAIN,
+    axes_or_new,
+    draw_cells,
+    few_time_points,
+    label_time,
+    sample_cells,
+)
 from ptde.result import AnyResult, Result
 from ptde.tools.association import depth_score
+from ptde.tools.view import find_view
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,7 +45,8 @@ def qq(result: AnyResult, *, ax: Axes | None = None) -> Axes:
     if tested.empty:
         raise InputError("`result` has no tested gene.")
     series = {"": tested}
-    if "lineage" in tested:
+    by_lineage = "lineage" in tested and "versus" not in tested
+    if by_lineage:
         series = {str(name): rows for name, rows in tested.groupby("lineage", observed=True)}
     ax = axes_or_new(ax, 4.2, 4)
     handles = []
@@ -60,7 +70,7 @@ def qq(result: AnyResult, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Expected $-\\log_{10} p$", ylabel="Observed $-\\log_{10} p$")
     ax.set(xlim=(0, None), ylim=(0, None))
     ax.spines[["top", "right"]].set_visible(False)
-    if "lineage" in tested:
+    if by_lineage:
         legend = ax.legend(handles, [""] * len(handles), frameon=False, markerscale=2)
         for text, name in zip(legend.get_texts(), series, strict=True):
             text.set(text=name, **PLAIN)
@@ -68,13 +78,14 @@ def qq(result: AnyResult, *, ax: Axes | None = None) -> Axes:
 
 
 def depth(
-    data: Any,
-    pseudotime: Any,
+    data: Data,
+    pseudotime: PerCellColumns,
     *,
-    depth: Any = "auto",
+    depth: PerCell = "auto",
     layer: str | None = None,
     use_raw: bool = False,
-    weights: Any = None,
+    values: Values = "auto",
+    weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
     lineage: str | None = None,
     ax: Axes | None = None,
@@ -85,29 +96,31 @@ def depth(
     `depth` is "auto" for `ptde.depth_score`, an obs key or a vector. The median and the Spearman
     correlation in the title use all cells. The other parameters are those of `genes`.
     """
-    options = {"layer": layer, "use_raw": use_raw, "weights": weights, "min_weight": min_weight}
-    view = view_of(data, pseudotime, lineage, options)
+    options = {"weights": weights, "min_weight": min_weight}
+    view = find_view(as_dataset(data, layer, use_raw), pseudotime, lineage, options)
     if isinstance(depth, str) and depth == "auto":
         with collect_notices(quiet=True):
-            depth = depth_score(data, layer=layer, use_raw=use_raw).rename("Depth score")
+            depth = depth_score(data, layer=layer, use_raw=use_raw, values=values).rename(
+                "Depth score"
+            )
     given = cell_values(view.dataset, depth, "depth")
-    values = as_numbers(given, "depth")
-    times = np.where(np.isfinite(values), view.times, np.nan)
-    cells = pd.DataFrame({"time": times, "depth": values}).dropna()
+    depths = as_numbers(given, "depth")
+    times = np.where(np.isfinite(depths), view.times, np.nan)
+    cells = pd.DataFrame({"time": times, "depth": depths}).dropna()
     if cells.empty:
-        raise InputError(f"No cell of lineage {view.lineage!r} has a depth.")
+        raise InputError(f"No cell of lineage {view.name!r} has a depth.")
 
     ax = axes_or_new(ax, 4.8, 3.6)
     shown = sample_cells(times, max_cells)
-    draw_cells(ax, times[shown], values[shown])
+    draw_cells(ax, times[shown], depths[shown])
     ranks = cells.rank()
-    medians = cells.groupby(_bins(view, ranks["time"])).median()
+    medians = cells.groupby(_bins(ranks["time"])).median()
     ax.plot(medians["time"], medians["depth"], color=CURVE_COLOUR, linewidth=2)
-    if values[shown].min() > 0 and values[shown].max() > 10 * cells["depth"].median():
+    if depths[shown].min() > 0 and depths[shown].max() > 10 * cells["depth"].median():
         ax.set_yscale("log")  # a few deep cells would squash the rest
     ax.set_title(f"Spearman correlation {ranks.corr().iloc[0, 1]:.2f}", fontsize="medium")
     ax.set_ylabel("Depth" if given.name is None else str(given.name), **PLAIN)
-    view.label_time(ax)
+    label_time(ax, [view])
     return ax
 
 
@@ -118,8 +131,8 @@ def _ranks_to_draw(count: int) -> NDArray[np.intp]:
     return np.unique(np.geomspace(1, count, _QQ_POINTS).round().astype(np.intp))
 
 
-def _bins(view: View, time_ranks: pd.Series) -> pd.Series:
-    if view.time_points:
+def _bins(time_ranks: pd.Series) -> pd.Series:
+    if few_time_points(time_ranks.to_numpy()) is not None:
         return time_ranks
     n_bins = min(_DEPTH_BINS, len(time_ranks) // 20 + 2)
     return (time_ranks - 1) * n_bins // len(time_ranks)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ptde.errors import InputError
+from ptde.tools.view import View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 
 CELL_COLOUR = "#6b7f95"
 CURVE_COLOUR = "#c4401b"
+# Okabe and Ito's colours, which stay apart for colour-blind readers, with grey for black.
+_DISTINCT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#f0e442")
+_MAX_TIME_LABELS = 10
 # Users' names are text: matplotlib would take $...$ for a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -23,7 +27,9 @@ def _figure(width: float, height: float) -> Figure:
     # Imported late: the command uses this package's tables even when it draws nothing.
     import matplotlib.pyplot as plt
 
-    return plt.figure(figsize=(width, height), layout="constrained")
+    from ptde.pl.canvas import EditableFigure
+
+    return plt.figure(figsize=(width, height), layout="constrained", FigureClass=EditableFigure)
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
@@ -32,8 +38,8 @@ def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
     return ax
 
 
-def panels(ax: Any, count: int, n_columns: int) -> NDArray[np.object_]:
-    """`count` axes in a flat array: the user's, or a new grid."""
+def panels(ax: Any, count: int, n_columns: int, margin: float = 0.0) -> NDArray[np.object_]:
+    """`count` axes in a flat array: the user's, or a new grid with inches of `margin` for a key."""
     if ax is not None:
         given = np.array(ax, dtype=object).ravel()
         if len(given) != count:
@@ -41,7 +47,7 @@ def panels(ax: Any, count: int, n_columns: int) -> NDArray[np.object_]:
         return given
     n_columns = max(1, min(n_columns, count))
     n_rows = -(-count // n_columns)
-    figure = _figure(3.1 * n_columns, 2.6 * n_rows)
+    figure = _figure(3.1 * n_columns + margin, 2.6 * n_rows)
     return np.array([figure.add_subplot(n_rows, n_columns, at + 1) for at in range(count)])
 
 
@@ -59,12 +65,57 @@ def few_time_points(times: NDArray[np.float64]) -> NDArray[np.float64] | None:
     return distinct if len(distinct) <= min(20, len(times) / 2) else None
 
 
-def draw_cells(ax: Axes, times: NDArray[np.float64], values: NDArray[np.float64]) -> None:
+def draw_cells(
+    ax: Axes, times: NDArray[np.float64], values: NDArray[np.float64], colour: Any = CELL_COLOUR
+) -> None:
     """Scatter cells, spread sideways where a few time points would hide them."""
     distinct = few_time_points(times)
     if distinct is not None and len(distinct) > 1:
         spread = 0.2 * np.diff(distinct).min()
         times = times + np.random.default_rng(0).uniform(-spread, spread, len(times))
     alpha = float(np.clip(600 / max(len(times), 1), 0.2, 0.7))
-    ax.scatter(times, values, s=6, c=CELL_COLOUR, alpha=alpha, linewidths=0, rasterized=True)
+    ax.scatter(times, values, s=6, color=colour, alpha=alpha, linewidths=0, rasterized=True)
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def draw_trend(
+    ax: Axes,
+    times: NDArray[np.float64],
+    mean: NDArray[np.float64],
+    lower: NDArray[np.float64] | None,
+    upper: NDArray[np.float64] | None,
+    colour: Any = CURVE_COLOUR,
+    label: str | None = None,
+) -> None:
+    ax.plot(times, mean, color=colour, linewidth=2, label=label)
+    if lower is not None and upper is not None:
+        # A band that is wide for want of cells must not set the axis.
+        limits = ax.dataLim.frozen()
+        ax.fill_between(times, lower, upper, color=colour, alpha=0.25, linewidth=0)
+        if ax.collections[:-1]:
+            ax.dataLim.set(limits)
+
+
+def colours(count: int) -> list[Any]:
+    """As distinct as so many can be."""
+    from matplotlib import colormaps
+
+    if count <= len(_DISTINCT):
+        return list(_DISTINCT[:count])
+    if count <= 20:
+        return [colormaps["tab20"](2 * i % 20 + i // 10) for i in range(count)]
+    return list(colormaps["turbo"](np.linspace(0, 1, count)))
+
+
+def label_time(ax: Axes, views: list[View]) -> None:
+    """Name the time axis, and any few time points on it."""
+    lineage, label = views[0].lineage, "Pseudotime"
+    if len(views) == 1 and views[0].is_one_of_several:
+        label = lineage.name if "time" in lineage.name.lower() else f"Pseudotime, {lineage.name}"
+    ax.set_xlabel(label, **PLAIN)
+    points = few_time_points(np.concatenate([view.lineage.times for view in views]))
+    if points is not None:
+        points = points[:: -(-len(points) // _MAX_TIME_LABELS)]
+        labels = [(lineage.time_names or {}).get(time, f"{time:.4g}") for time in points]
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len("".join(labels)) > 20 else {}
+        ax.set_xticks(points, labels, **slant, **PLAIN)
