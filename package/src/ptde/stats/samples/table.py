@@ -15,7 +15,7 @@ from ptde.matrix.binned import BinnedSums
 # is a score test, and with many more it works on log fold changes.
 _PSEUDOCOUNT = 8.0
 _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as much as the gene's
-_WIDTH = 0.12  # of the kernel that smooths a unit's curve, as a share of the cells
+_WIDTH = 0.08  # of the kernel that smooths a unit's curve, as a share of the cells
 _LEVERAGE = 0.25  # about the share of a bin's own counts in that smooth
 _TINY = 1e-12
 
@@ -70,36 +70,33 @@ class Departures(NamedTuple):
 def departures(table: Table, has_trend: bool) -> Departures:
     """Without `has_trend`, the common trend is flat."""
     sums, exposure = table.sums, table.depths * table.factors
-    by_unit, by_bin, bin_exposure = sums.sum(axis=1), sums.sum(axis=0), exposure.sum(axis=0)
-    rates, total = by_bin / bin_exposure, by_bin.sum(axis=0)
-    # A pseudocount stands for evidence, of which an overdispersed count holds less.
+    by_bin, bin_exposure = sums.sum(axis=0), exposure.sum(axis=0)
+    rates = by_bin / bin_exposure
+    # Ratios weigh a count by its evidence, so that the bins of highest expression do not set all.
     residual = table.squares * table.depths.sum(axis=0) - by_bin**2
-    inflation = (residual / table.sizes.sum(axis=0)).sum(axis=0) / np.maximum(total, _TINY)
-    pseudocount = _PSEUDOCOUNT * np.maximum(inflation, 1.0)
+    worth = 1.0 / np.maximum(residual / table.sizes.sum(axis=0) / (by_bin + _TINY), 1.0)
+    evidence = sums * worth
 
     def own_levels(rates: Floats) -> Floats:
-        return (by_unit + pseudocount) / (np.einsum("ubg,bg->ug", exposure, rates) + pseudocount)
+        expected = np.einsum("ubg,bg->ug", exposure, rates * worth)
+        return (evidence.sum(axis=1) + _PSEUDOCOUNT) / (expected + _PSEUDOCOUNT)
 
     if has_trend and len(rates) > 1:
         # Where units lie within a bin must not pass for a difference between them.
-        steadied = np.log(rates + pseudocount / bin_exposure.sum())
+        steadied = np.log(rates + _PSEUDOCOUNT / bin_exposure.sum())
         exposure = exposure * np.exp(table.offsets * np.gradient(steadied, table.centres, axis=0))
         for _ in range(2):  # nor must units' levels, through their changing shares of the bins
             rates = by_bin / np.einsum("ubg,ug->bg", exposure, own_levels(rates))
     else:
-        rates = np.broadcast_to(total / bin_exposure.sum(), rates.shape)
+        rates = np.broadcast_to(by_bin.sum(axis=0) / bin_exposure.sum(), rates.shape)
     expected = exposure * np.maximum(rates, _TINY)
-    kernel = smoother(table.centres)
-    prior = pseudocount / own_levels(rates)[:, None]
-    ratios = (kernel @ sums + pseudocount) / (kernel @ expected + prior)
+    kernel = np.exp(-0.5 * (np.subtract.outer(table.centres, table.centres) / _WIDTH) ** 2)
+    prior = _PSEUDOCOUNT / own_levels(rates)[:, None]
+    ratios = (kernel @ evidence + _PSEUDOCOUNT) / (kernel @ (expected * worth) + prior)
     expected *= ratios
     fitted = expected / table.depths
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
     return Departures(np.log(ratios) + sums / expected - 1.0, expected / variances)
-
-
-def smoother(centres: Floats) -> Floats:
-    return np.exp(-0.5 * (np.subtract.outer(centres, centres) / _WIDTH) ** 2)
 
 
 def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:
