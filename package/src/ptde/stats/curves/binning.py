@@ -67,7 +67,7 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
                 stratum = at(grid.strata[position])
                 scratch.by_stratum[0, stratum, own] += value
                 weight *= scratch.by_stratum[2, stratum, own]
-            copy, place = at(k & (_COPIES - 1)), grid.bins[position]
+            copy, place = at((k - start) & (_COPIES - 1)), grid.bins[position]
             scratch.sums[copy, 0, place, own] += value
             scratch.sums[copy, 1, place, own] += value * value * weight
     for copy in range(1, _COPIES):
