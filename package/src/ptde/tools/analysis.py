@@ -16,16 +16,19 @@ from ptde.design.levelling import kept_shares, smooth_drift
 from ptde.design.order import CellOrder, in_time_order
 from ptde.design.strata import hash_names
 from ptde.engine import Measured, Request, Statistic, measure
+from ptde.inputs.batches import notify_of_unused_batches
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage
 from ptde.inputs.types import PerCell, PerCellColumns, Values
 from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.scale import Scale
 from ptde.matrix.sums import Sums
+from ptde.notices import notify
 from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
 from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
 from ptde.stats.shared import Shared, fit_shared
+from ptde.stats.status import OK
 from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
@@ -87,6 +90,8 @@ def analyse(
     if samples is not None:
         replicates = find_replicates(dataset, arguments, samples, options["covariates"])
         covariates = replicates.batches
+    elif test:
+        notify_of_unused_batches(dataset, lineages, covariates)
     min_cells = arguments.min_cells if test else None
     adjustments = []
     if covariates or depth:
@@ -186,6 +191,9 @@ def _result(
     log_factor: float,
 ) -> LineageResult:
     order, curves = measured.request.order, measured.outputs["curves"]
+    test = measured.outputs.get("test")
+    if test is not None and not (test.status == OK).any():
+        notify(f"Lineage {lineage.name!r}: no gene could be tested. The status column says why.")
     times = cast(Curves, measured.request.statistics["curves"]).times
     return LineageResult(
         lineage.name,
@@ -194,7 +202,7 @@ def _result(
         lineage.time_names,
         curves,
         Trends(genes, times, curves.expression, curves.error, curves.is_signed, unit, log_factor),
-        measured.outputs.get("test"),
+        test,
         plan.depth_drift,
         plan.leak,
     )

@@ -132,7 +132,7 @@ def synthetic_null_test(
             "with fewer, no q-value can be under 0.05."
         )
     counts = sparse.csr_matrix(dataset.matrix)
-    require_counts(counts, "The synthetic null")
+    require_counts(counts, "The synthetic null", dataset.adata)
     options = {"depth": depth, "covariates": covariates, "min_cells": min_cells, "n_jobs": n_jobs}
     source: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
     result = cross_fit_test(

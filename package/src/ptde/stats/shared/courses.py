@@ -16,9 +16,17 @@ from ptde.stats.shared.programs import find_loadings
 from ptde.stats.shared.table import CountTable
 
 _LEAST_DEPTH = 0.01  # of the mean; a cell with less, or with none, is taken to have this
-# The share of a program's variance that pseudotime explains. Up to the first it is taken for
-# leak, and from the second on for a program that really follows time.
-_LEAK_SHARES = (0.1, 0.2)
+# A program is taken for leak if pseudotime explains no more of its variance than a limit, and is
+# kept as real from a tenth more. Inference weighs a program by its variance against the
+# trajectory's, so the limit is a multiple of that ratio, between two bounds.
+_LEAK_LIMITS, _LEAK_PER_RATIO, _TAPER = (0.1, 0.5), 2.0, 0.1
+# Two signs hold the limit at its lower bound. The share of all change outside the programs:
+# where it is small, nothing but they
+# could have told the time, and they would explain more of it if they had.
+_OUTSIDE_SHARES = (0.3, 0.5)
+# The share of variance that time still explains in the median of the best-measured genes. Where
+# it is large, as in real differentiation, most genes change, and so may programs.
+_TYPICAL_CHANGES, _BEST_GENES = (0.002, 0.004), 1 / 3
 _CHANCE_MULTIPLES = (0.8, 1.3)  # of the most that chance gives; correction sets in between these
 _SOFT_STEPS, _HARD_STEPS = 6, 4
 _OUTLYING = 7.0  # standard deviations of a flat gene's misfit, from which a gene has no say
@@ -101,12 +109,17 @@ class _Fit:
         if self.has_composition:
             directions = np.hstack([directions, self._root])
         chance = (np.sqrt(n_programs) + np.sqrt(n_terms)) ** 2 / n_cells
-        courses, leak = np.zeros((n_programs, n_terms)), 0.0
-        for _ in range(2):  # the second round mends what the first took to be linear
-            courses = courses + _robust_fit(self.scores(), directions)[0][:n_programs]
+        scores = self.scores()
+        slopes = _robust_fit(scores, directions)[0]
+        per_variance = self._leak_per_variance(scores, scores - directions @ slopes, n_cells)
+        gram, courses = (directions.T @ directions)[:n_programs, :n_programs], slopes[:n_programs]
+        for is_last in (False, True):  # the second round mends what the first took to be linear
             mixtures, sizes, shapes = np.linalg.svd(courses, full_matrices=False)
             shares = sizes**2 / (1.0 + sizes**2)
-            taken = np.interp(shares, _LEAK_SHARES, (1.0, 0.0))
+            variances = np.einsum("aj,ab,bj->j", mixtures, gram, mixtures)
+            taken = (
+                1.0 + (np.clip(per_variance * variances, *_LEAK_LIMITS) - shares) / _TAPER
+            ).clip(0, 1)
             taken *= np.interp(sizes**2 / chance, _CHANCE_MULTIPLES, (0.0, 1.0))
             if not taken.any():
                 self.shifts = None
@@ -114,7 +127,20 @@ class _Fit:
             courses, leak = (mixtures * (taken * sizes)) @ shapes, float((taken * shares).max())
             logs = (self.basis @ courses.T) @ loadings.T
             self.shifts = np.exp(logs.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT, out=logs), out=logs)
+            if not is_last:
+                courses += _robust_fit(self.scores(), directions)[0][:n_programs]
         return leak
+
+    def _leak_per_variance(self, scores: Floats, left: Floats, n_cells: int) -> float:
+        """The limit for a program of unit variance. `left` is `scores` net of all programs."""
+        information, n_terms = self.table.information, scores.shape[1]
+        freedom = np.count_nonzero(information) * n_terms
+        change, outside = (max(np.vdot(each, each) - freedom, 1.0) for each in (scores, left))
+        best = left[information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)]
+        typical = (np.median(np.einsum("gk,gk->g", best, best)) - n_terms) / n_cells
+        trust = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))
+        trust *= np.interp(typical, _TYPICAL_CHANGES, (1.0, 0.0))
+        return float(trust * _LEAK_PER_RATIO / outside)
 
 
 def _robust_fit(scores: Floats, directions: Floats) -> tuple[Floats, Floats]:

@@ -19,6 +19,10 @@ from ptde.stats.trend.tails import Lumpiness, log_poisson_tail, log_tail_of_squa
 
 _DIP_WEIGHT = 0.2  # against a peak's: a brief dip is rarer, and needs more counts to show
 _TESTS_PER_BUMP = 1.0  # a peak and a fifth of a dip, less the overlap of neighbours
+# A gene's own strata may leave some term to a few cells, which a lumpy gene or the regression on
+# the features can hit. So all strata's covariance is added: this much for the square of the
+# residuals' fourth moment, as permutations of rare genes fit, and this much if there are features.
+_LUMPY_VARIANCE, _FEATURE_VARIANCE = 2.0, 0.03
 _LEAST_NEW_VARIANCE = 0.01  # a term that the slower ones explain but for this share is dropped
 
 
@@ -79,19 +83,25 @@ def _test_genes(
         lumps = sum_residuals(
             entries, model, power, shifts[gene], weighted, masses, by_bin, variances
         )
-        scores[:], covariances[:], freedom = 0.0, 0.0, 0.0
+        scores[:], covariances[:], freedom, total = 0.0, 0.0, 0.0, 0.0
         for b in range(len(by_bin)):
             residual = by_bin[b]
             for j in range(len(scores)):
                 scores[j] += residual * model.shapes[b, j]
         for s in range(len(variances)):
             variance = inflation * variances[s]
+            total += variance * model.mass_powers[power, s, 0]
             freedom += (model.stratum_sizes[s] - 1.0) * (variance > 0)
             for j in range(len(covariances) if variance > 0 else 0):
                 covariances[j] += variance * model.covariances[power, s, j]
+        if len(variances) > 1:
+            spare = _LUMPY_VARIANCE * lumps.fourth**2
+            spare += _FEATURE_VARIANCE * (model.features.size > 0)
+            for j in range(len(covariances)):
+                covariances[j] += spare * total * model.pooled[power, j]
         _test_cosines(scores, covariances, freedom, lumps, model, logs[gene])
-        if len(model.bump_skewness):
-            logs[gene, len(model.nested)] = _test_bumps(scores, covariances, lumps, model)
+        if len(model.bump_heights):
+            logs[gene, len(model.nested)] = _test_bumps(scores, covariances, total, lumps, model)
 
 
 @inner
@@ -124,25 +134,24 @@ def _test_cosines(
 
 
 @inner
-def _test_bumps(scores: Floats, covariances: Floats, gene: Lumpiness, model: Model) -> float:
+def _test_bumps(
+    scores: Floats, covariances: Floats, total: float, gene: Lumpiness, model: Model
+) -> float:
     """The bump that stands out most, corrected for the number of bumps."""
-    n_bumps = len(model.bump_skewness)
+    n_bumps = len(model.bump_heights)
     scores, variances = scores[len(scores) - n_bumps :], covariances[len(covariances) - n_bumps :]
-    best, best_score, best_skewness, least = -math.inf, 0.0, 0.0, 0.0
-    for j in range(n_bumps):
-        least += 1e-3 * variances[j] / n_bumps  # a bump outside the gene's strata has no variance
-    for j in range(n_bumps):
-        scores[j] /= math.sqrt(max(variances[j], least, 1e-12))
-    best_penalty, dip_penalty = 0.0, -math.log(_DIP_WEIGHT)
+    best, best_score, best_skewness, best_penalty = -math.inf, 0.0, 0.0, 0.0
     # Residuals of unequal size give a longer tail than their skewness alone tells.
-    third = math.sqrt(gene.fourth) if gene.third > 0 else 0.0
+    jump = math.sqrt(gene.fourth * total) if gene.third > 0 else 0.0
     for j in range(n_bumps):
-        score, is_dip = abs(scores[j]), scores[j] < 0
-        skewness = 0.0 if is_dip else max(third * model.bump_skewness[j], 0.0)
-        exponent = 0.5 * score * score / (1.0 + skewness * score / 3.0)  # Bernstein's
-        if exponent - is_dip * dip_penalty > best:
-            best, best_penalty = exponent - is_dip * dip_penalty, is_dip * dip_penalty
-            best_score, best_skewness = score, skewness
+        # A bump outside the gene's strata has no variance.
+        scale = 1.0 / math.sqrt(max(variances[j], 1e-6 * total, 1e-12))
+        score, is_dip = abs(scores[j]) * scale, scores[j] < 0
+        skewness = 0.0 if is_dip else jump * model.bump_heights[j] * scale
+        penalty = is_dip * -math.log(_DIP_WEIGHT)
+        exponent = 0.5 * score * score / (1.0 + skewness * score / 3.0) - penalty  # Bernstein's
+        if exponent > best:
+            best, best_score, best_skewness, best_penalty = exponent, score, skewness, penalty
     log_count = log_poisson_tail(best_score, best_skewness) + best_penalty
     log_count += math.log(_TESTS_PER_BUMP * n_bumps)
     return log_count if log_count < -30.0 else math.log(-math.expm1(-math.exp(log_count)))

@@ -1,11 +1,11 @@
 """All that the trend test needs of the cells, tabulated once for every kind of gene."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, Longs
-from ptde.design.timeline import Timeline
+from ptde.design.timeline import Timeline, whitened_within
 
 # A cell's weight is exposure ** -power: 0 suits Poisson noise, and 1 noise in proportion to the
 # mean. Only under a power does scaling all depths at one time leave a gene's weighted rate as is.
@@ -15,6 +15,7 @@ _NESTED_TERMS = (1, 2, 4, 8, 12)  # each is a test of that many of the slowest c
 _BUMP_WIDTHS = (0.014, 0.03)  # standard deviations, as shares of the cells
 _BUMP_SPACING = 1.5  # widths
 _FEWEST_BINS_FOR_BUMPS = 24  # the cosines can draw any bump over fewer
+_MOST_POINTS = 512  # that stand for all cells in the basis's moments
 
 
 class Model(NamedTuple):
@@ -31,12 +32,13 @@ class Model(NamedTuple):
     # By stratum, for a unit of variance: the cosines' covariances as a lower triangle, row by row,
     # and then the bumps' variances.
     covariances: Floats
-    features: Floats  # cells x features, less their strata's means
+    pooled: Floats  # the same over all strata, for a unit of mass
+    features: Floats  # cells x features
     feature_sums: Floats  # by stratum and feature, times mass
     feature_slopes: Floats  # features x bins: a bin's residual for a unit of a feature's
     nested: Longs
     nested_moments: Floats  # see `_kernel_moments`
-    bump_skewness: Floats
+    bump_heights: Floats  # each bump's third moment over its second: the size of one cell's part
 
 
 def make_model(timeline: Timeline, exposure: Floats) -> Model:
@@ -69,12 +71,13 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
         shapes,
         n_terms,
         np.ascontiguousarray(covariances),
+        np.ascontiguousarray(covariances.sum(axis=1) / masses.sum(axis=1)[:, None]),
         timeline.features,
         np.array(feature_sums),
         np.array(feature_slopes),
         nested,
-        np.array([_kernel_moments(basis[:, :size], timeline.shares) for size in nested]),
-        timeline.shares @ centred**3 / (timeline.shares @ centred**2) ** 1.5,
+        _kernel_moments(mass[0], basis, nested),
+        np.maximum(timeline.shares @ (centred * centred**2) / (timeline.shares @ centred**2), 0.0),
     )
 
 
@@ -111,14 +114,19 @@ def _feature_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, Floats]:
     return sums, np.linalg.pinv((centred.T * mass) @ centred, 1e-9, hermitian=True) @ by_bin
 
 
-def _kernel_moments(basis: Floats, shares: Floats) -> tuple[Any, ...]:
-    """Over random cells s and t, of K(s, t), the sum over the terms of their products, and of
-    D(t) = K(t, t) less its mean: the means of D^2, D^3, K^3 and D(s) K(s, t) D(t)."""
-    products = basis @ basis.T
-    own = products.diagonal() - basis.shape[1]
-    return (
-        shares @ own**2,
-        shares @ (own * own * own),
-        shares @ (products * products * products) @ shares,
-        (shares * own) @ products @ (shares * own),
-    )
+def _kernel_moments(mass: Floats, basis: Floats, nested: Longs) -> Floats:
+    """For each nested test. Let K(s, t) sum the products of its terms at two random cells, once
+    they are whitened within strata, and let D(t) be K(t, t) less its mean. These are the means
+    of D^2, D^3, K^3 and D(s) K(s, t) D(t)."""
+    basis = whitened_within(mass, basis)
+    means = mass @ basis / mass.sum(axis=1, keepdims=True)
+    strata, bins = (each[:: 1 + len(each) // _MOST_POINTS] for each in mass.nonzero())
+    shares, rows = mass[strata, bins] / mass[strata, bins].sum(), []
+    for size in nested:
+        terms = (basis[bins] - means[strata])[:, :size]
+        own = np.einsum("ck,ck->c", terms, terms)
+        own -= shares @ own
+        triples = (terms.T * shares) @ (terms[:, :, None] * terms[:, None]).reshape(len(terms), -1)
+        along = (shares * own) @ terms
+        rows.append([shares @ own**2, (shares * own) @ own**2, (triples**2).sum(), along @ along])
+    return np.array(rows)

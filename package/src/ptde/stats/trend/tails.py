@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from ptde._compiled.jit import Floats, inner, shared
 
+# Where single cells bring most of the variance, the law is a few steps and not a gamma's slope.
+# Widening it by this share of theirs is what permutations of rare genes over uneven times fit.
+_LUMP_WIDENING = 0.3
 _NORMAL_SKEWNESS = 1e-3  # below this, a gamma law is a normal one
 
 
@@ -84,7 +87,8 @@ def log_tail_of_squares(
     triples = 1.0 - 3.0 * gene.fourth + 2.0 * gene.sixth
     # Terms use up the freedom of a few cells, which narrows the law as it does a beta's.
     spare = max(1.0 - (n_terms - 1.0) / freedom, 0.1)
-    variance = (2.0 * n_terms * pairs + gene.fourth * time[0]) * spare
+    own = gene.fourth * time[0]  # the variance that single cells bring
+    variance = (2.0 * n_terms * pairs + own) * spare
     third = (
         8.0 * n_terms * triples * max(2.0 * spare - 1.0, 0.0)
         + 12.0 * (gene.fourth - gene.sixth) * time[0]
@@ -92,4 +96,5 @@ def log_tail_of_squares(
         + cubes * (4.0 * time[2] + 6.0 * time[3])
     ) * spare
     deviation = math.sqrt(max(variance, 1e-12))
-    return _log_gamma_tail((value - n_terms) / deviation, third / deviation**3)
+    widening = 1.0 + _LUMP_WIDENING * own * spare / deviation**2
+    return _log_gamma_tail((value - n_terms) / (deviation * widening), third / deviation**3)
