@@ -65,7 +65,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
         try:
             yield adata
         except ReadError as error:  # a large matrix is read only during the test
-            raise ReadError(f"{args.data}: ", error.wording) from error
+            raise ReadError(f"Cannot read {args.data}: {error.__cause__}") from error
 
 
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:

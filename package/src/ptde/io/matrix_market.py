@@ -20,7 +20,8 @@ _IN_NUMBERS = b"0123456789+-.eE \t\r\n"
 def read_matrix_market(path: Path) -> sparse.coo_matrix:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
-        return sparse.coo_matrix(mmread(io.BufferedReader(_Stream(_checked(file)), _CHUNK_BYTES)))
+        stream = io.BufferedReader(_Stream(_checked(file)), _CHUNK_BYTES)
+        return sparse.coo_matrix(mmread(stream, spmatrix=False))
 
 
 def _checked(file: io.BufferedIOBase) -> Iterator[bytes]:
