@@ -1,5 +1,7 @@
 """What analysts bring: pseudotimes, lineages, genes and keys."""
 
+from types import MappingProxyType
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -75,7 +77,8 @@ def test_time_as_a_categorical():
     adata = trajectory(200, 250, time_points=3)
     codes = (2 * adata.obs.time).astype(int)
     adata.obs["day"] = pd.Categorical.from_codes(codes, ["day 9", "day 10", "adult"], ordered=True)
-    assert_same(association_test(adata, "day"), association_test(adata, codes))
+    tested = ["tau_star", "pvalue", "log2_fold_change", "status"]  # a peak is named by its day
+    assert_same(association_test(adata, "day")[tested], association_test(adata, codes)[tested])
     for unordered in (
         adata.obs.day.cat.as_unordered(),
         adata.obs.day.astype(str),
@@ -152,8 +155,11 @@ def test_untested_genes_have_a_status(adata):
 def test_duplicate_gene_names(adata):
     expected = association_test(adata, "time").pvalue.to_numpy()
     adata.var_names = ["twin", "twin", *adata.var_names[2:]]
-    np.testing.assert_array_equal(association_test(adata, "time").pvalue, expected)
-    assert association_test(adata, "time", genes="gene5").pvalue.item() == expected[5]
+    result = association_test(adata, "time").pvalue
+    # A gene's name seeds its thinning, so the two that were renamed may differ.
+    np.testing.assert_allclose(result[2:], expected[2:], rtol=1e-6)
+    assert result[:2].notna().all()
+    assert association_test(adata, "time", genes="gene5").pvalue.item() == result["gene5"]
     with pytest.raises(InputError, match="Several genes are named 'twin'"):
         association_test(adata, "time", genes=["twin"])
 
@@ -165,17 +171,6 @@ def test_a_subset_of_genes_has_the_full_run_s_results(adata, genes):
     full = association_test(adata, "time")
     expected = full.loc[[genes] if isinstance(genes, str) else genes]
     assert_same(association_test(adata, "time", genes=genes)[PER_GENE], expected[PER_GENE])
-
-
-@pytest.mark.parametrize(
-    "change", [lambda x: x - x.mean(axis=0), lambda x: x + np.random.default_rng(0).random(x.shape)]
-)
-def test_scaled_or_imputed_values_give_no_depth(adata, change):
-    adata.layers["counts"], adata.X = adata.X, change(adata.X.toarray())
-    with pytest.raises(InputError, match=r"`layer`.*`depth`"):
-        association_test(adata, "time")
-    assert association_test(adata, "time", layer="counts").pvalue.notna().any()
-    assert association_test(adata, "time", depth=None).pvalue.notna().any()
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
@@ -258,3 +253,75 @@ def test_key_added_does_not_overwrite_other_data(adata):
     adata.uns["neighbors"] = {"params": {}}
     with pytest.raises(InputError, match="holds something else"):
         association_test(adata, "time", key_added="neighbors")
+
+
+def test_a_mudata_is_asked_for_its_modality(adata):
+    class MuData:  # all that matters of mudata's class, which is no dependency
+        shape, mod = adata.shape, MappingProxyType({"rna": adata, "atac": adata})
+
+    with pytest.raises(InputError, match=r"MuData.*'rna', 'atac'.*data\.mod"):
+        association_test(MuData(), "time")
+
+
+@pytest.mark.parametrize(
+    ("times", "shares", "expected"),
+    [
+        (["Lineage2"], ["Lineage1", "Lineage2"], [200]),
+        (["pseudotime_lineage2"], ["weight_lineage1", "weight_lineage2"], [200]),
+        (["b", "a"], ["a", "b", "c"], [200, 100]),
+        (["slingPseudotime_2", "slingPseudotime_1"], ["curve1", "curve2"], [200, 100]),
+        (["run_2"], ["fate1", "fate2"], [100, 200]),
+        (["x", "y"], ["a", "b"], [100, 200]),
+    ],
+)
+def test_lineages_find_their_weights_by_name(adata, times, shares, expected):
+    weights = {name: np.arange(300) < 100 * (i + 1) for i, name in enumerate(shares)}
+    result = association_test(adata, dict.fromkeys(times, "time"), weights=weights, depth=None)
+    assert list(result.attrs["ptde"]["n_cells"]) == expected
+
+
+def test_names_that_contradict_the_order_of_weights(adata):
+    with pytest.raises(InputError, match="only some names match"):
+        association_test(adata, dict.fromkeys("ab", "time"), weights=dict.fromkeys("bc", "time"))
+
+
+@pytest.mark.parametrize(
+    ("levels", "dtype", "kind"),
+    [
+        (5, int, "categorical"),
+        (5, float, "categorical"),
+        (40, "category", "categorical"),
+        (40, str, "categorical"),
+        (40, float, "continuous"),
+        (5000, int, "continuous"),
+    ],
+)
+def test_a_covariate_s_kind(adata, levels, dtype, kind):
+    adata.obs["x"] = np.random.default_rng(0).integers(levels, size=300)
+    result = association_test(adata, "time", covariates=adata.obs.x.astype(dtype))
+    assert list(result.attrs["ptde"]["covariate_kinds"]) == [kind]
+    assert result.n_cells.min() > 290
+
+
+@pytest.mark.parametrize("dtype", [int, "Int64", object])
+def test_whole_numbers_that_may_be_labels_or_amounts(adata, dtype):
+    adata.obs["x"] = np.arange(300) % 40
+    with pytest.raises(InputError, match=r"'x' holds 40 .* labels or amounts.*astype"):
+        association_test(adata, "time", covariates=adata.obs.x.astype(dtype))
+
+
+def test_an_unused_batch_that_follows_pseudotime_is_pointed_out(adata):
+    def notices(**options):
+        return " ".join(association_test(adata, "time", **options).attrs["ptde"]["notices"])
+
+    adata.obs["donor"] = np.random.default_rng(0).choice(["a", "b", "c"], 300)
+    adata.obs["cluster"] = adata.obs.time > 0.5
+    assert "'batch' looks like a batch" in notices() and notices().count("looks like") == 1
+    assert "looks like" not in notices(covariates="batch")
+    finer = adata.obs.batch.astype(str) + adata.obs.donor
+    assert "looks like" not in notices(covariates=finer.to_numpy())
+
+
+def test_it_is_said_when_no_gene_could_be_tested(adata):
+    result = association_test(adata, "time", min_cells=301)
+    assert "no gene" in " ".join(result.attrs["ptde"]["notices"]).lower()

@@ -1,8 +1,12 @@
 """However a matrix is stored, the result is the same and the matrix is untouched."""
 
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 import tracemalloc
+from pathlib import Path
 
 import anndata
 import h5py
@@ -165,6 +169,37 @@ def test_a_corrupt_matrix_is_refused(index):
     adata.X.indices[7] = index
     with pytest.raises(ptde.InputError, match="corrupt"):
         ptde.association_test(adata, "time")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("array", ["indices", "indptr"])
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+def test_a_corrupt_file_is_refused(tmp_path, layout, array, streamed, request):
+    adata, group = trajectory(150), h5py.File(tmp_path / "store", mode="w")
+    anndata.io.write_elem(group, "X", layout(adata.X))
+    group["X"][array][7] = 2**30
+    if streamed:
+        request.getfixturevalue("small_pieces")
+    with pytest.raises(ptde.InputError, match="corrupt"):
+        both_tests(anndata.io.sparse_dataset(group["X"]), adata)
+
+
+def test_damage_is_found_before_scipy_converts_a_matrix():
+    matrix = trajectory(50).X.tocoo()
+    matrix.row[7] = 2**30
+    with pytest.raises(ptde.InputError, match="corrupt"):
+        ptde.association_test(matrix, np.arange(50))
+    with pytest.raises(ptde.InputError, match="corrupt"):
+        ptde.knn_smooth(matrix, 2)
+
+
+def test_no_odd_value_or_index_passes_a_bound():
+    """In a process of its own, as numba reads the setting when it compiles."""
+    command = [sys.executable, Path(__file__).with_name("odd_matrices.py"), "0", "150"]
+    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-10:] + run.stderr
+    assert run.stdout.endswith("seed 149\n")
 
 
 def test_too_little_temporary_space(adata, small_pieces, monkeypatch):

@@ -35,7 +35,7 @@ def top(values: Floats) -> float:
 def is_whole(values: Floats) -> bool:
     """But for odd entries, and for the error of logs that were saved with two decimals."""
     entries = values[values > 0]
-    entries = entries[entries <= max(_LARGEST_MULTIPLE, np.quantile(entries, 0.25))]
+    entries = entries[entries <= max(_LARGEST_MULTIPLE, np.quantile(entries, 0.25, method="lower"))]
     return bool((np.abs(entries - np.maximum(np.rint(entries), 1)) < 0.04).mean() >= 0.99)
 
 
@@ -63,6 +63,12 @@ def single_molecules(values: Floats) -> Floats:
     is_used = (values > 0) & (is_sparse | ~values[:, is_sparse].any(axis=1, keepdims=True))
     ordered = np.sort(np.where(is_used, values, np.inf), axis=1)
     return ordered[np.arange(len(values)), np.maximum(is_used.sum(axis=1) - 1, 0) // 2]
+
+
+def molecule(values: Floats) -> float:
+    """About what a single molecule is worth in the median cell."""
+    ones = single_molecules(values)
+    return float(np.median(ones[np.isfinite(ones)])) if np.isfinite(ones).any() else 1.0
 
 
 def closeness(values: Floats) -> float:

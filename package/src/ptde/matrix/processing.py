@@ -25,6 +25,13 @@ def is_binary(counts: Floats) -> bool:
     return not _is_small(counts) and counts.max() == 1 and counts[:, -1].mean() > 0.5
 
 
+def are_fixed(totals: Floats) -> bool:
+    """Whether cells' totals are closer to each other than counting noise would leave them."""
+    middle = np.median(totals)
+    is_enough = len(totals) >= _FEWEST_CELLS and middle >= 50  # small totals tie by chance
+    return bool(is_enough and spread(totals) < 0.3 / np.sqrt(middle))
+
+
 def has_unit_variance(values: Floats) -> bool:
     deviations = values[:, (values > 0).mean(axis=0) > 0.1].std(axis=0)
     is_enough = not _is_small(values) and len(deviations) >= _FEWEST_GENES

@@ -17,7 +17,7 @@ from ptde.matrix import lattice, processing
 from ptde.matrix.layout import Matrix
 from ptde.matrix.sample import fractions_by_gene, smallest_values, take_sample
 from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding
-from ptde.matrix.survey import Survey
+from ptde.matrix.survey import ROUNDING, Survey
 
 Values = Literal["auto", "counts", "linear", "log1p", "log2", "log10"]
 
@@ -29,6 +29,7 @@ _WRONG_BASE = 4  # times the spread of totals that another base gives
 _NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
 _STEPS = 256  # for a molecule in fixed point; coarser rounding would vary with depth
 _HEADROOM = 16  # between the sample's top and the largest decoded value, where values are cut
+_SAFELY_ROUNDED = 3  # what a molecule must be worth, or rounding it leaves a trend with depth
 _ODD_SHARE = 0.05  # of a gene's values; rounding more than that could bend its trend
 
 # What each kind that gives no counts is called, and what the matrix is said to do.
@@ -40,6 +41,8 @@ _OBSTACLES = {
     "smoothed": "has cells that share their noise, as after smoothing over neighbours",
     "corrected": "has whole numbers from which depth was removed, as by SCTransform or by "
     "rounding normalised values",
+    "downsampled": "has the same total in most cells, as after downsampling, which in scanpy "
+    "leaves patterns that follow the original depth",
     "binary": "holds only 0 and 1",
     "unknown": "has fractional values that may be logarithms, and nothing shows of which base",
 }
@@ -97,7 +100,8 @@ class _Inquiry:
         self.totals = dict(zip(forms, totals.T, strict=True))
 
     def decide(self) -> Scale:
-        if self.found.has_negatives or (self.values < 0).sum() > 0.01 * (self.values > 0).sum():
+        lowest, highest = self.values.min(initial=0), self.values.max(initial=0)
+        if self.found.has_negatives or lowest < -ROUNDING * highest:
             return Scale("signed", self.as_stored)
         if not self.values.any():
             decoding = self.as_stored if self.found.is_counts else self._decoding(0.0, 1.0)
@@ -124,15 +128,12 @@ class _Inquiry:
         fractions = fractions_by_gene(self.matrix, self.workers)
         return bool((fractions <= np.maximum(_ODD_SHARE * self.found.detected, 3)).all())
 
-    def _has_equal_totals(self, form: str) -> bool:
-        return lattice.spread(self.totals[form]) < _EQUAL_TOTALS
-
     def _is_on_count_scale(self, form: str, values: Floats) -> bool:
         if self.stated in ("counts", "linear"):
             return self.stated == "counts"
         ones = lattice.single_molecules(values)
         is_alike = bool(0.5 < np.median(ones) < 1.02) and lattice.spread(ones) < 0.1
-        return is_alike and not self._has_equal_totals(form)
+        return is_alike and lattice.spread(self.totals[form]) >= _EQUAL_TOTALS
 
     def _decoding(self, log_factor: float, per_unit: Floats | float) -> Decoding:
         return Decoding(AS_COUNTS, True, log_factor, np.full(self.matrix.shape[0], per_unit))
@@ -148,7 +149,7 @@ class _Inquiry:
             decoding = self._decoding(factor, 1.0)
         name = f"{_NAMES[form]} of counts" if factor else "counts"
         scale = Scale(name, self.as_stored, factor, decoding)
-        return self._checked(scale, counts, self._has_equal_totals(form))
+        return self._checked(scale, counts, self.totals[form])
 
     def _of_scaled_counts(self, form: str, values: Floats) -> Scale:
         factor, ones = _LOG_FACTORS[form], lattice.smallest(values)
@@ -162,31 +163,32 @@ class _Inquiry:
             self._decoding(factor, 1 / units),
             float(np.median(units[np.isfinite(units)])),
         )
-        is_even = lattice.spread(self.totals[form] / units[self.cells]) < _EQUAL_TOTALS
-        return self._checked(scale, np.rint(values / units[self.cells, None]), is_even)
+        own = units[self.cells]
+        return self._checked(scale, np.rint(values / own[:, None]), self.totals[form] / own)
 
-    def _checked(self, scale: Scale, counts: Floats, has_equal_totals: bool) -> Scale:
-        """Whole numbers need not be raw. Equal totals come of downsampling, or of CPM."""
-        has_ones = lattice.are_molecules(counts)
-        raw_totals = self.records.raw_totals
-        is_flat = self.stated != "counts" and (
-            processing.is_levelled(counts)
-            or (raw_totals is not None and processing.ignores_depth(counts, raw_totals[self.cells]))
+    def _checked(self, scale: Scale, counts: Floats, totals: Floats) -> Scale:
+        """Whole numbers need not be raw counts."""
+        one_count = max(lattice.molecule(counts), 1.0)
+        raw_totals, has_fixed_totals = self.records.raw_totals, processing.are_fixed(totals)
+        is_levelled = processing.is_levelled(counts) or (
+            raw_totals is not None and processing.ignores_depth(counts, raw_totals[self.cells])
         )
         if not self.stated:
             if processing.is_binary(counts):
                 return Scale("binary", self.as_stored)
-            if is_flat and has_ones and not has_equal_totals:
-                return Scale("corrected", self.as_stored, scale.log_factor)
+            if (is_levelled or has_fixed_totals) and one_count < _SAFELY_ROUNDED:
+                name = "downsampled" if has_fixed_totals else "corrected"
+                return Scale(name, self.as_stored, scale.log_factor)
             if processing.is_pooled(counts):
                 return Scale("smoothed", self.as_stored, scale.log_factor)
-        is_rounded = self.stated == "linear" and scale.name == "counts"
-        keeps_depth = self.stated == "counts" or not (is_flat or has_equal_totals or is_rounded)
-        if has_ones and not is_rounded:
-            return replace(scale, is_molecules=True, keeps_depth=keeps_depth)
-        name = scale.name.replace("counts", "large counts" if keeps_depth else "rounded values")
-        one_count = max(float(np.median(lattice.single_molecules(counts))), 1.0)
-        return replace(scale, name=name, keeps_depth=keeps_depth, one_count=one_count)
+        if self.stated in ("counts", "linear") and scale.name == "counts":
+            is_raw = self.stated == "counts"
+        else:
+            is_raw = not (is_levelled or has_fixed_totals)
+        if is_raw and lattice.are_molecules(counts):
+            return replace(scale, is_molecules=True, keeps_depth=True)
+        name = scale.name.replace("counts", "large counts" if is_raw else "rounded values")
+        return replace(scale, name=name, keeps_depth=is_raw, one_count=one_count)
 
     def _of_fractions(self, linear: dict[str, Floats]) -> Scale:
         spreads = {form: lattice.spread(self.totals[form]) for form in linear}
@@ -199,7 +201,7 @@ class _Inquiry:
         nearest = max(closeness, key=closeness.__getitem__)
         is_near = closeness[nearest] > _NEAR_LATTICE
         evenest = min(spreads, key=spreads.__getitem__)
-        if self._has_equal_totals(evenest):
+        if spreads[evenest] < _EQUAL_TOTALS:
             form = evenest
         elif is_near or len(linear) == 1:
             form = nearest
@@ -225,8 +227,7 @@ class _Inquiry:
 
     def _in_fixed_point(self, form: str, values: Floats, name: str, keeps_depth: bool) -> Scale:
         """Whole steps of one size in all cells. A power of two keeps whole numbers exact."""
-        ones = lattice.single_molecules(values)
-        molecule = float(np.median(ones[np.isfinite(ones)]))
+        molecule = lattice.molecule(values)
         step = max(molecule / _STEPS, lattice.top(values) * _HEADROOM / LARGEST_DECODED)
         step = float(np.exp2(np.clip(np.ceil(np.log2(step)), -1000, 1000)))
         factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)

@@ -12,7 +12,7 @@ from ptde._compiled.intrinsics import load_as
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, shared
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
-AS_STORED, AS_COUNTS, AS_DETECTED = range(3)
+AS_STORED, AS_COUNTS = range(2)
 LARGEST_DECODED = 2.0**24 - 1  # a float32 holds every whole number up to here
 
 
@@ -42,7 +42,7 @@ class Decoding(NamedTuple):
     """How `read` turns stored values into those that a kernel sees."""
 
     mode: int = AS_STORED
-    drop_zeros: bool = False  # AS_STORED: the other modes always do
+    drop_zeros: bool = False  # AS_STORED: AS_COUNTS always does
     log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
     per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
 
@@ -179,10 +179,7 @@ def _read_other_values(
 
 @inner
 def _decode(decoding: Decoding, cell: int, count: int, indices: Ints, values: Floats) -> int:
-    if decoding.mode == AS_DETECTED:
-        for k in range(count):
-            values[k] = values[k] != 0.0
-    elif decoding.mode == AS_COUNTS:
+    if decoding.mode == AS_COUNTS:
         if decoding.log_factor > 0:
             for k in range(count):
                 values[k] = expm1(values[k] * decoding.log_factor)

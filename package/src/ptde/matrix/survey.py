@@ -12,7 +12,7 @@ from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
 from ptde.matrix.structure import corrupt
 
 _LARGEST_COUNT = 2**20  # larger whole numbers are ranked by sorting, like any others
-_ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left of a zero
+ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left of a zero
 _FRACTIONAL, _NEGATIVE, _LARGE, _ZERO, _DISORDERED, _OUT_OF_RANGE = range(6)
 
 
@@ -140,7 +140,7 @@ def _survey_line(
     fractional, negative, large, bad, zero = False, False, False, False, False
     for k in range(len(values)):
         fractional |= np.rint(values[k]) != values[k]
-        negative |= values[k] < -_ROUNDING
+        negative |= values[k] < -ROUNDING
         large |= values[k] >= _LARGEST_COUNT
         bad |= not abs(values[k]) < np.inf
         zero |= values[k] == 0
