@@ -27,7 +27,7 @@ class Fork(NamedTuple):
 
 class ForkDesign(NamedTuple):
     contrast: Contrast  # of the first lineage over the second
-    bin_starts: Floats  # 2 x bins, on each lineage's own clock
+    window_times: Floats  # 2 x windows, on each lineage's own clock
 
 
 def fork_design(
@@ -54,10 +54,9 @@ def fork_design(
             others.append(samples)  # so lineages are compared within samples
     lineage = Variable("lineage", 1 - sides, names[::-1])
     contrast = build_contrast(cells, times, lineage, samples, others)
-    starts = np.full(len(contrast.grid.times), np.inf)
-    np.minimum.at(starts, contrast.grid.bins, times)
+    middles = contrast.grid.window_times()
     clocks = [(np.sort(times[sides == side]), np.sort(own_times[sides == side])) for side in (0, 1)]
-    return ForkDesign(contrast, np.array([np.interp(starts, *clock) for clock in clocks]))
+    return ForkDesign(contrast, np.array([np.interp(middles, *clock) for clock in clocks]))
 
 
 def _check_sizes(sides: Longs, names: tuple[str, str], which: str) -> None:

@@ -8,6 +8,7 @@ from ptde._compiled.jit import Floats, Longs
 from ptde.design.order import mid_ranks
 
 _FEWEST_BINS, _MOST_BINS = 4, 16
+_WINDOWS = 5  # that would fit side by side
 _CELLS_PER_BIN = 40  # from which a gene's dispersion in the bin is estimated
 _CELLS_PER_UNIT = 3  # in a bin, on average: dispersion shows only among cells of one unit
 
@@ -22,6 +23,18 @@ class Grid(NamedTuple):
         """Bins x terms: a constant, then cosines. Few bins allow fewer terms."""
         orders = np.arange(min(n_terms, len(self.centres)))
         return np.cos(np.pi * np.outer(self.centres, orders)) * np.where(orders, np.sqrt(2), 1)
+
+    def windows(self) -> Floats:
+        """Windows x bins: indicators of each run of bins that holds about a fifth of the cells."""
+        n_bins = len(self.centres)
+        width = max(round(n_bins / _WINDOWS), 1)
+        offsets = np.arange(n_bins) - np.arange(n_bins - width + 1)[:, None]
+        return ((offsets >= 0) & (offsets < width)).astype(float)
+
+    def window_times(self) -> Floats:
+        """The time of each window's middle bin."""
+        windows = self.windows()
+        return self.times[(windows.argmax(axis=1) + (windows.sum(axis=1) - 1) // 2).astype(int)]
 
 
 def time_grid(times: Floats, n_units: int) -> Grid:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,12 @@ from ptde.inputs.types import Values
 from ptde.inputs.values import open_dataset
 from ptde.inputs.variables import Variable
 from ptde.result import Parameters, Plain
+from ptde.stats.curves.least_change import log_pvalue_beyond
+from ptde.stats.curves.summaries import BAND_ERRORS
+from ptde.stats.samples.scores import Estimates
 from ptde.stats.status import EXPLAINED, NOT_DETECTED, OK, STATUSES, TOO_FEW_CELLS
 from ptde.tools.arguments import Arguments
-from ptde.tools.binning import Counts, counts_of
+from ptde.tools.binning import Compared, Counts, counts_of
 from ptde.tools.recording import record_arguments
 from ptde.tools.tables import benjamini_hochberg
 
@@ -39,11 +43,12 @@ def comparison_parameters(
     counts: Counts,
     covariates: Sequence[Variable],
     n_cells: list[int],
-    given: Mapping[str, object],
+    given: Mapping[str, Any],
     details: Mapping[str, Plain],
 ) -> Parameters:
     """`given` holds the arguments that would repeat the test."""
     units = "cells" if given["samples"] is None else "samples"
+    limits = {"min_cells": arguments.min_cells, "min_fold_change": float(given["min_fold_change"])}
     return Parameters(
         test=test,
         **record_arguments(dataset, **given),
@@ -54,8 +59,23 @@ def comparison_parameters(
         lineages=[lineage.name for lineage in arguments.lineages],
         n_cells=n_cells,
         n_cells_left_out=[len(dataset.cells) - count for count in n_cells],
-        details={"units": units, "min_cells": arguments.min_cells, **details},
+        details={"units": units, **limits, **details},
     )
+
+
+def beyond_least_change(
+    found: Compared, log_pvalues: Floats, by_window: Estimates, min_fold_change: float
+) -> tuple[Floats, Floats]:
+    """Every gene's log p-value against `min_fold_change`, and its score.
+
+    The arguments are those of the tested genes.
+    """
+    values, errors = (each.reshape(-1, len(found.tested)) for each in by_window)
+    score = np.maximum((np.abs(values) - BAND_ERRORS * errors).max(axis=0), 0.0) / LOG_2
+    beyond = log_pvalue_beyond(
+        log_pvalues, values, errors, min_fold_change, len(values), found.differences.freedom
+    )
+    return found.column(beyond), found.column(np.where(np.isnan(beyond), np.nan, score))
 
 
 def gene_table(

@@ -13,10 +13,12 @@ from ptde.inputs.variables import find_variable, find_variables
 from ptde.notices import collect_notices
 from ptde.result import Plain, Result, check_key
 from ptde.stats.combine import cauchy
+from ptde.stats.curves.least_change import check_min_fold_change
 from ptde.tools.arguments import check_arguments
 from ptde.tools.binning import Compared
 from ptde.tools.comparison import (
     LOG_2,
+    beyond_least_change,
     comparison_parameters,
     gene_table,
     open_counts,
@@ -40,6 +42,7 @@ def condition_test(
     weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
     min_cells: int = 5,
+    min_fold_change: float = 1.0,
     key_added: str | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -62,6 +65,8 @@ def condition_test(
     reference
         The group that fold changes are relative to. By default it is the first category, or the
         first in sorted order.
+    min_fold_change
+        Test whether the ratio exceeds this at some time, in place of whether there is any.
     layer, use_raw, values, genes, depth, weights, min_weight, min_cells
         As in `association_test`.
     key_added, n_jobs, progress
@@ -87,6 +92,7 @@ def condition_test(
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     if key_added is not None:
         check_key(dataset.adata, key_added)
+    check_min_fold_change(min_fold_change)
     options: dict[str, Any] = {
         "depth": depth,
         "weights": weights,
@@ -106,7 +112,7 @@ def condition_test(
         with open_counts(dataset, arguments, values, workers) as counts:
             for lineage, design in zip(lineages, designs, strict=True):
                 found = counts.compare(design.contrast, min_cells)
-                log_pvalues, columns = _columns(found, design, arguments.genes)
+                log_pvalues, columns = _columns(found, design, arguments.genes, min_fold_change)
                 tables[lineage.name] = gene_table(
                     dataset, arguments, log_pvalues, columns, found.n_cells, found.n_detected
                 )
@@ -118,6 +124,7 @@ def condition_test(
         details["n_samples"] = [len(design.contrast.blocks) for design in designs]
     options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
     options |= {"covariates": covariates, "condition": condition, "reference": reference}
+    options["min_fold_change"] = min_fold_change
     n_cells = [len(design.contrast.cells) for design in designs]
     parameters = comparison_parameters(
         "condition", dataset, arguments, counts, others, n_cells, options, details
@@ -130,27 +137,27 @@ def condition_test(
 
 
 def _columns(
-    found: Compared, design: ConditionDesign, wanted: np.ndarray
+    found: Compared, design: ConditionDesign, wanted: np.ndarray, min_fold_change: float
 ) -> tuple[np.ndarray, dict[str, np.ndarray | pd.Categorical]]:
-    differences, levels = found.differences, design.condition.levels
-    level = found.column(differences.log_pvalue(0, 1))
-    shape = found.column(differences.log_pvalue_of_shape(1))
-    columns: dict[str, np.ndarray | pd.Categorical] = {}
-    for name, log_pvalues in (("level", level), ("shape", shape)):
-        columns[f"pvalue_{name}"] = pvalues = np.exp(log_pvalues)
+    differences, groups = found.differences, design.condition.levels
+    level, shape = differences.log_pvalue(0, 1), differences.log_pvalue_of_shape(1)
+    by_window, to_log2 = differences.by_window(), 1.0 / (LOG_2 * design.span)
+    log_pvalues, score = beyond_least_change(
+        found, cauchy([level, shape], (1, 1)), by_window, min_fold_change
+    )
+    changes, peak = differences.levels() * to_log2, by_window.clearest()
+    largest = np.abs(changes).argmax(axis=0), peak[2]
+    columns: dict[str, np.ndarray | pd.Categorical] = {
+        "score": score,
+        "log2_fold_change": found.column(changes[largest]),
+        "peak": found.column(design.contrast.grid.window_times()[peak[0]]),
+        "log2_fold_change_peak": found.column(by_window.values[peak] * to_log2),
+    }
+    for name, of_part in (("level", level), ("shape", shape)):
+        columns[f"pvalue_{name}"] = pvalues = np.exp(found.column(of_part))
         columns[f"qvalue_{name}"] = qvalues = np.full(len(pvalues), np.nan)
         qvalues[wanted] = benjamini_hochberg(pvalues[wanted])
-
-    each = np.arange(len(found.tested))
-    to_log2 = 1.0 / (LOG_2 * design.span)
-    changes = differences.curves(1).values[0] * to_log2
-    largest = np.abs(changes).argmax(axis=0)
-    curves = differences.curves()
-    place, group = curves.clearest()
-    columns["log2_fold_change"] = found.column(changes[largest, each])
-    columns["peak"] = found.column(design.contrast.grid.times[place])
-    columns["log2_fold_change_peak"] = found.column(curves.values[place, group, each] * to_log2)
-    if levels is not None and len(levels) > 2:
-        for name, of_group in zip(levels[1:], changes, strict=True):
+    if groups is not None and len(groups) > 2:
+        for name, of_group in zip(groups[1:], changes, strict=True):
             columns[f"log2_fold_change[{name}]"] = found.column(of_group)
-    return cauchy([level, shape], (1, 1)), columns
+    return log_pvalues, columns

@@ -17,10 +17,17 @@ from ptde.inputs.variables import find_variable, find_variables
 from ptde.notices import collect_notices
 from ptde.result import Result, check_key
 from ptde.stats.combine import cauchy
+from ptde.stats.curves.least_change import check_min_fold_change
 from ptde.stats.samples.branches import parting
 from ptde.tools.arguments import Arguments, check_arguments
 from ptde.tools.binning import Compared
-from ptde.tools.comparison import LOG_2, comparison_parameters, gene_table, open_counts
+from ptde.tools.comparison import (
+    LOG_2,
+    beyond_least_change,
+    comparison_parameters,
+    gene_table,
+    open_counts,
+)
 
 MOST_LINEAGES = 20  # every pair takes a pass over its cells
 
@@ -31,6 +38,7 @@ class _Pair(NamedTuple):
     lineage: Longs
     versus: Longs
     log_pvalue: Floats
+    score: Floats
     log_pvalue_end: Floats
     log_ratio: Floats
     log_ratio_end: Floats
@@ -55,6 +63,7 @@ def lineage_test(
     depth: PerCell | None = "auto",
     min_weight: float = 0.5,
     min_cells: int = 5,
+    min_fold_change: float = 1.0,
     key_added: str | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -77,6 +86,8 @@ def lineage_test(
         Numbers as amounts, anything else as groups. With `samples`, properties of the samples.
     pairwise
         Give a row for each gene and pair of lineages, in place of one for each gene.
+    min_fold_change
+        Test whether the ratio exceeds this at some time, in place of whether there is any.
     layer, use_raw, values, genes, depth, min_cells, key_added, n_jobs, progress
         As in `association_test`.
 
@@ -102,6 +113,7 @@ def lineage_test(
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     if key_added is not None:
         check_key(dataset.adata, key_added)
+    check_min_fold_change(min_fold_change)
     options: dict[str, Any] = {
         "depth": depth,
         "weights": weights,
@@ -127,7 +139,7 @@ def lineage_test(
         designs = [fork_design(lineages[a], lineages[b], donors, others) for a, b in numbers]
         with open_counts(dataset, arguments, values, workers) as counts:
             pairs = [
-                _pair(counts.compare(design.contrast, min_cells), design, *sides)
+                _pair(counts.compare(design.contrast, min_cells), design, sides, min_fold_change)
                 for design, sides in zip(designs, numbers, strict=True)
             ]
 
@@ -136,6 +148,7 @@ def lineage_test(
     table = pd.concat([_table(dataset, arguments, pair, names) for pair in shown])
     options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
     options |= {"covariates": covariates, "pairwise": bool(pairwise)}
+    options["min_fold_change"] = min_fold_change
     n_cells = [len(lineage.cells) for lineage in lineages]
     parameters = comparison_parameters(
         "lineage", dataset, arguments, counts, others, n_cells, options, {}
@@ -146,22 +159,25 @@ def lineage_test(
     return result.frame()
 
 
-def _pair(found: Compared, design: ForkDesign, first: int, second: int) -> _Pair:
-    parted = parting(found.differences, design.contrast.grid)
-    is_first_higher = parted.sign > 0
-    times = design.bin_starts[np.where(is_first_higher, 0, 1), parted.first_bin]
-    same = np.ones(len(found.n_detected), np.int64)
+def _pair(
+    found: Compared, design: ForkDesign, numbers: tuple[int, int], min_fold_change: float
+) -> _Pair:
+    by_window = found.differences.by_window()
+    parted = parting(found.differences, by_window, design.contrast.grid)
+    log_pvalue, score = beyond_least_change(found, parted.log_pvalue, by_window, min_fold_change)
+    higher, same = np.where(parted.sign > 0, 0, 1), np.ones(len(found.n_detected), np.int64)
     return _Pair(
-        first * same,
-        second * same,
-        found.column(parted.log_pvalue),
-        found.column(parted.log_pvalue_end),
-        found.column(parted.log_ratio),
-        found.column(parted.log_ratio_end),
-        found.column(times),
-        found.column(np.where(is_first_higher, first, second), -1),
-        found.n_cells * same,
-        found.n_detected,
+        lineage=numbers[0] * same,
+        versus=numbers[1] * same,
+        log_pvalue=log_pvalue,
+        score=score,
+        log_pvalue_end=found.column(parted.log_pvalue_end),
+        log_ratio=found.column(found.differences.levels()[0]),
+        log_ratio_end=found.column(by_window.values[-1, 0]),
+        parting_time=found.column(design.window_times[higher, parted.first_window]),
+        higher=found.column(np.take(numbers, higher), -1),
+        n_cells=found.n_cells * same,
+        n_detected=found.n_detected,
     )
 
 
@@ -181,6 +197,7 @@ def _overall(pairs: Sequence[_Pair]) -> _Pair:
 
 def _table(dataset: Dataset, arguments: Arguments, pair: _Pair, names: list[str]) -> pd.DataFrame:
     columns = {
+        "score": pair.score,
         "lineage": pd.Categorical.from_codes(pair.lineage, names),
         "versus": pd.Categorical.from_codes(pair.versus, names),
         "higher": pd.Categorical.from_codes(pair.higher, names),

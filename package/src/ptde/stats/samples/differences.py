@@ -7,53 +7,39 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats
+from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
 from ptde.stats.combine import cauchy
 from ptde.stats.samples.composition import common_coefficients, depth_factors
 from ptde.stats.samples.gls import fit, information
+from ptde.stats.samples.scores import Estimates, Scores
 from ptde.stats.samples.spread import multiples, sample_variances
-from ptde.stats.samples.table import Table, departures
-from ptde.stats.samples.tails import log_pvalue
+from ptde.stats.samples.table import Departures, Table, departures
 
 _TERMS = 5  # a level and four cosines, which resolve a change in about a fifth of the cells
 _MOST_COLUMNS = 40  # with many groups, each gets fewer terms
-_GUIDES = 300  # well expressed genes, from which is learnt what all genes share
-_CHUNK_ENTRIES = 2**18  # of the largest array in a fit, so that it stays in the cache
-_PRIOR_CHANGE = 3.0  # natural logs; only steadies a curve where there is next to no information
-
-
-class Curves(NamedTuple):
-    values: Floats  # bins x contrasts x genes, in natural logarithms
-    errors: Floats  # their standard errors
-    estimator: Floats  # terms x contrasts x columns x genes: from z to the coefficients
-
-    def clearest(self) -> tuple[np.ndarray, ...]:
-        """Each gene's bin and contrast of the largest difference, less its error."""
-        bounds = np.abs(self.values) - self.errors
-        return np.unravel_index(bounds.reshape(-1, bounds.shape[2]).argmax(0), bounds.shape[:2])
+_GUIDES = 256  # well expressed genes, from which is learnt what all genes share
+_CENTRING_GENES = 1000
+_CHUNK_ENTRIES = 2**15  # of units x bins x genes, so that the arrays stay in the cache
 
 
 @dataclass(frozen=True)
 class Differences:
-    """Tested columns x genes, in order of term."""
-
-    z: Floats
-    root: Floats  # as in `Fit`
-    scales: Floats  # the variances of z
-    deviations: Floats  # the uncertainty of those
+    overall: Scores
+    # The difference in each of the grid's windows, for their genes in turn. It describes what
+    # `overall` finds: a few cosines would carry a tall peak into times that have no difference.
+    local: Scores | None
     basis: Floats  # bins x tested terms
     freedom: float  # the residual degrees of freedom among samples, in a typical gene
 
     @property
     def n_contrasts(self) -> int:
-        return len(self.z) // self.basis.shape[1]
+        return len(self.overall.z) // self.basis.shape[1]
 
     def log_pvalue(self, first: int, last: int) -> Floats:
         """For the tested terms from `first` up to `last`."""
-        part = slice(first * self.n_contrasts, last * self.n_contrasts)
-        counted = (np.einsum("ccg->cg", self.root)[part] > 0) * 1.0
-        return log_pvalue(self.z[part], self.scales[part], self.deviations[part], counted)
+        return self.overall.log_pvalue(slice(first * self.n_contrasts, last * self.n_contrasts))
 
     def log_pvalue_of_shape(self, first: int) -> Floats:
         """For the terms from `first` on. Slow changes are commonest, so they get tests too."""
@@ -61,38 +47,14 @@ class Differences:
         ends = sorted({min(first + count, n_terms) for count in (1, 2, n_terms)})
         return cauchy([self.log_pvalue(first, end) for end in ends], np.ones(len(ends)))
 
-    def log_pvalue_along(self, direction: Floats) -> Floats:
-        """For one combination of the columns of z in each gene."""
-        length = np.sqrt((direction**2).sum(axis=0))
-        direction = direction / np.maximum(length, 1e-300)
-        z, scale, deviation = (
-            (weights * values).sum(axis=0, keepdims=True)
-            for weights, values in (
-                (direction, self.z),
-                (direction**2, self.scales),
-                (direction**2, self.deviations),
-            )
-        )
-        return log_pvalue(z, np.maximum(scale, 1e-300), deviation, (length > 0)[None] * 1.0)
+    def levels(self) -> Floats:
+        """Contrasts x genes: the log ratio, if it were the same at all times."""
+        return self.overall.estimates(self.n_contrasts).values[0]
 
-    def curves(self, n_terms: int | None = None) -> Curves:
-        """The fitted differences, from the first terms alone if a number is given."""
-        basis = self.basis[:, :n_terms]
-        n_columns = basis.shape[1] * self.n_contrasts
-        root = self.root[:n_columns, :n_columns]
-        orders = np.arange(n_columns) // self.n_contrasts
-        prior = np.diag(((1.0 + orders) / _PRIOR_CHANGE) ** 2)[:, :, None]
-        normal = np.einsum("cig,cjg->ijg", root, root) + prior
-        system = np.concatenate([normal, root.swapaxes(0, 1)], axis=1)
-        for column in range(n_columns):  # Gauss-Jordan, which is stable for a positive matrix
-            row = system[column] / system[column, column]
-            system -= system[:, column, None] * row
-            system[column] = row
-        estimator = system[:, n_columns:].reshape(basis.shape[1], self.n_contrasts, n_columns, -1)
-        coefficients = np.einsum("kicg,cg->kig", estimator, self.z[:n_columns])
-        covariance = np.einsum("kicg,licg,cg->klig", estimator, estimator, self.scales[:n_columns])
-        variances = np.tensordot(basis[:, :, None] * basis[:, None], covariance, 2)
-        return Curves(np.tensordot(basis, coefficients, 1), np.sqrt(np.abs(variances)), estimator)
+    def by_window(self) -> Estimates:
+        assert self.local is not None
+        n_windows = self.local.z.shape[1] // self.overall.z.shape[1]
+        return self.local.estimates(self.n_contrasts, n_windows)
 
 
 class _Part(NamedTuple):
@@ -109,40 +71,83 @@ def differences(
     has_trend = contrast.tested is not None
     n_contrasts = 1 if contrast.tested is None else contrast.tested.shape[1]
     basis = contrast.grid.basis(min(_TERMS, max(_MOST_COLUMNS // n_contrasts, 2)))
-    n_units, n_terms = len(contrast.blocks), basis.shape[1]
     totals = table.sums.sum(axis=(0, 1))[genes]
     # Spread over the better expressed half, since the very top is often one family of genes.
     best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _GUIDES)]
-    guides = genes[best[:: -(-len(best) // _GUIDES)]]
+    guides = genes[_spread(best, _GUIDES)]
     if is_relative:
         table = table._replace(factors=depth_factors(table.genes(guides), has_trend))
-
-    def among_cells(which: np.ndarray) -> Floats:
-        return information(departures(table.genes(which), has_trend), basis)
-
-    variances = np.zeros((n_units, n_terms))
+    variances = np.zeros((len(contrast.blocks), basis.shape[1]))
     if contrast.has_replicates:
-        variances = sample_variances(among_cells(guides), contrast)
+        among_cells = information(departures(table.genes(guides), has_trend), basis)
+        variances = sample_variances(among_cells, contrast)
+    windows = contrast.grid.windows()
+    window_basis = windows @ basis / windows.sum(axis=1)[:, None]
 
-    def fit_part(which: np.ndarray) -> _Part:
-        z, root, shares, *by_unit = fit(among_cells(which), contrast, variances)
+    def fit_chunk(which: np.ndarray) -> list[_Part]:
+        found = departures(table.genes(which), has_trend)
+        z, root, shares, *by_unit = fit(information(found, basis), contrast, variances)
         by_term = np.array([values.sum(axis=0) for values in by_unit])
-        return _Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], 1))
+        parts = [_Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], 1))]
+        return (
+            [*parts, _fit_windows(found, contrast, variances, window_basis)] if has_trend else parts
+        )
 
-    per_gene = n_units * n_terms**2 * (1 + contrast.covariates.shape[1] + n_contrasts)
-    chunks = np.array_split(genes, -(-len(genes) // max(_CHUNK_ENTRIES // per_gene, 32)))
-    parts = workers.call("Testing", [partial(fit_part, chunk) for chunk in chunks])
-    z, root, shares, residuals = (np.concatenate(field, -1) for field in zip(*parts, strict=True))
+    size = max(_CHUNK_ENTRIES // table.sizes.size // WIDTH, 4) * WIDTH
+    chunks = np.split(genes, range(size, len(genes), size))
+    by_chunk = workers.call("Testing", [partial(fit_chunk, chunk) for chunk in chunks])
+    parts = [
+        _Part(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
+        for each in zip(*by_chunk, strict=True)
+    ]
 
-    scales, deviations, freedom = np.ones_like(z), np.zeros_like(z), np.inf
+    mean, deviation, freedom = np.ones((2, len(genes))), np.zeros((2, len(genes))), np.inf
     if contrast.has_replicates:
-        observed, expected, slopes = residuals
+        observed, expected, slopes = parts[0].residuals
         mean, deviation = multiples(observed, expected, slopes, totals)
-        scales = np.maximum(1.0 + (shares * (mean[:, None] - 1.0)).sum(axis=0), 1e-3)
-        deviations = (shares * deviation[:, None]).sum(axis=0)
         freedoms = np.where(expected > 1e-6, expected**2 / np.maximum(slopes, 1e-300), 0.0)
         freedom = float(np.median(freedoms.sum(axis=0)[best]))
+    overall, common = _scores(parts[0], mean, deviation), np.zeros(len(parts[0].z))
     if is_relative:
-        common = common_coefficients(z[..., best], root[..., best], scales[..., best])
-        z = z - np.einsum("cig,i->cg", root, common)
-    return Differences(z, root, scales, deviations, basis[:, 0 if has_trend else 1 :], freedom)
+        centring = _spread(best, _CENTRING_GENES)
+        common = common_coefficients(*(field[..., centring] for field in overall[:3]))
+        overall.z[...] -= np.einsum("cig,i->cg", overall.root, common)
+    if not has_trend:
+        return Differences(overall, None, basis[:, 1:], freedom)
+    local = _scores(parts[1], mean, deviation)
+    local.z[...] -= np.einsum(
+        "ciwg,wi->cwg", local.root, window_basis @ common.reshape(-1, n_contrasts)
+    )
+    in_turn = Scores(*(field.reshape(*field.shape[:-2], -1) for field in local))
+    return Differences(overall, in_turn, basis, freedom)
+
+
+def _spread(positions: np.ndarray, most: int) -> np.ndarray:
+    return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
+
+
+def _fit_windows(
+    found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
+) -> _Part:
+    """A fit of the level alone in each window. The last two axes are windows x genes."""
+    windows, n_units = contrast.grid.windows(), len(variances)
+    sums = np.empty((n_units, 2, len(windows), found.precisions.shape[2]))
+    np.matmul(windows, found.precisions, out=sums[:, 0])
+    np.matmul(windows, found.precisions * found.log_ratios, out=sums[:, 1])
+    # The fit takes a mean variance, and the shares are then scaled to each window's own.
+    by_term = variances.mean(axis=0) * window_basis**2
+    by_unit = variances @ (window_basis**2).mean(axis=0)
+    kinds = np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)]) / max(by_unit.mean(), 1e-300)
+    z, root, shares = (
+        field.reshape(*field.shape[:-1], len(windows), -1)
+        for field in fit(sums.reshape(n_units, 1, 2, -1), contrast, by_unit[:, None])[:3]
+    )
+    shares = shares.sum(axis=0)
+    scale = np.sqrt(1.0 + shares * (kinds.sum(axis=0)[:, None] - 1.0))
+    shares = shares * kinds[:, None, :, None] / scale**2
+    return _Part(z / scale, root / scale[:, None], shares, np.empty(0))
+
+
+def _scores(part: _Part, mean: Floats, deviation: Floats) -> Scores:
+    scales = np.maximum(1.0 + np.einsum("k...g,kg->...g", part.shares, mean - 1.0), 1e-3)
+    return Scores(part.z, part.root, scales, np.einsum("k...g,kg->...g", part.shares, deviation))

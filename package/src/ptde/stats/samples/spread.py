@@ -22,7 +22,7 @@ _UNIT_PRIOR = 20.0  # degrees of freedom behind the belief that a sample varies 
 _MULTIPLES = 2.5 ** np.arange(-3.0, 9.0)
 _COMPONENT_FREEDOM = 12.0
 _PRIOR_GENES = 5.0  # imaginary ones, spread widely, so that no multiple is ever ruled out
-_EM_STEPS = 25  # stopping early keeps the mixture smooth
+_EM_STEPS, _FURTHER_STEPS = 25, 10  # stopping early keeps the mixture smooth
 _GENES_PER_PRIOR = 500  # genes of like expression share a prior
 _TINY = 1e-12
 
@@ -75,10 +75,12 @@ def multiples(observed: Floats, expected: Floats, slopes: Floats, expression: Fl
     wide = np.exp(-0.5 * (np.log(_MULTIPLES) / 2.5) ** 2)
     wide = np.outer(wide, wide) / wide.sum() ** 2
     order = np.argsort(expression, kind="stable")
-    overall = _mixture(likelihood[:, order[:: -(-len(order) // 2000)]], wide, wide)
+    overall = _mixture(likelihood[:, order[:: -(-len(order) // 1000)]], wide, wide, _EM_STEPS)
     for genes in np.array_split(order, min(max(len(order) // _GENES_PER_PRIOR, 1), 6)):
         level, shape = likelihood[:, genes]
-        prior = _mixture(likelihood[:, genes[:: -(-len(genes) // 1000)]], overall, wide)
+        prior = _mixture(
+            likelihood[:, genes[:: -(-len(genes) // 1000)]], overall, wide, _FURTHER_STEPS
+        )
         posterior[:, genes] = level * (shape @ prior.T), shape * (level @ prior)
     posterior /= posterior.sum(axis=2, keepdims=True)
 
@@ -90,11 +92,11 @@ def multiples(observed: Floats, expected: Floats, slopes: Floats, expression: Fl
     return Multiples(np.maximum(mean, 0.0), np.sqrt(variance))
 
 
-def _mixture(likelihood: Floats, start: Floats, wide: Floats) -> Floats:
-    level, shape = likelihood
+def _mixture(likelihood: Floats, start: Floats, wide: Floats, steps: int) -> Floats:
+    level, shape = np.ascontiguousarray(likelihood.swapaxes(1, 2))
     prior = start
-    for _ in range(_EM_STEPS):
-        marginal = np.einsum("gi,gi->g", level @ prior, shape)
-        prior = prior * ((level.T / marginal) @ shape) + _PRIOR_GENES * wide
+    for _ in range(steps):
+        marginal = np.einsum("ig,ig->g", prior @ shape, level)
+        prior = prior * ((level / marginal) @ shape.T) + _PRIOR_GENES * wide
         prior /= prior.sum()
     return prior

@@ -76,10 +76,11 @@ def departures(table: Table, has_trend: bool) -> Departures:
     residual = table.squares * table.depths.sum(axis=0) - by_bin**2
     worth = 1.0 / np.maximum(residual / table.sizes.sum(axis=0) / (by_bin + _TINY), 1.0)
     evidence = sums * worth
+    by_unit = evidence.sum(axis=1) + _PSEUDOCOUNT
 
     def own_levels(rates: Floats) -> Floats:
         expected = np.einsum("ubg,bg->ug", exposure, rates * worth)
-        return (evidence.sum(axis=1) + _PSEUDOCOUNT) / (expected + _PSEUDOCOUNT)
+        return by_unit / (expected + _PSEUDOCOUNT)
 
     if has_trend and len(rates) > 1:
         # Where units lie within a bin must not pass for a difference between them.
@@ -91,8 +92,9 @@ def departures(table: Table, has_trend: bool) -> Departures:
         rates = np.broadcast_to(by_bin.sum(axis=0) / bin_exposure.sum(), rates.shape)
     expected = exposure * np.maximum(rates, _TINY)
     kernel = np.exp(-0.5 * (np.subtract.outer(table.centres, table.centres) / _WIDTH) ** 2)
-    prior = _PSEUDOCOUNT / own_levels(rates)[:, None]
-    ratios = (kernel @ evidence + _PSEUDOCOUNT) / (kernel @ (expected * worth) + prior)
+    levels = own_levels(rates)[:, None]
+    prior = _PSEUDOCOUNT / np.maximum(levels, 1.0)
+    ratios = (kernel @ evidence + prior * levels) / (kernel @ (expected * worth) + prior)
     expected *= ratios
     fitted = expected / table.depths
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)

@@ -1,0 +1,61 @@
+"""Tests and estimates from a fit's standardised scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde.stats.samples.tails import log_pvalue
+
+_PRIOR = 1 / 5.0**2  # a precision of log ratios; it only steadies those with next to no information
+
+
+class Estimates(NamedTuple):
+    """Places x contrasts x genes, in natural logarithms."""
+
+    values: Floats
+    errors: Floats
+
+    def clearest(self) -> tuple[np.ndarray, ...]:
+        """The index of each gene's largest difference, less its error."""
+        bounds = np.abs(self.values) - self.errors
+        best = bounds.reshape(-1, bounds.shape[2]).argmax(axis=0)
+        return *np.unravel_index(best, bounds.shape[:2]), np.arange(len(best))
+
+
+class Scores(NamedTuple):
+    """As in `Fit`: columns x genes, where the columns are terms x contrasts."""
+
+    z: Floats
+    root: Floats
+    scales: Floats  # the variances of z
+    deviations: Floats  # the uncertainty of those
+
+    def log_pvalue(self, columns: slice) -> Floats:
+        counted = (np.einsum("ccg->cg", self.root)[columns] > 0) * 1.0
+        return log_pvalue(self.z[columns], self.scales[columns], self.deviations[columns], counted)
+
+    def log_pvalue_towards(self, coefficients: Floats) -> Floats:
+        """The most powerful test for a difference in proportion to `coefficients`."""
+        direction = np.einsum("cig,i->cg", self.root, coefficients)
+        length = np.linalg.norm(direction, axis=0)
+        direction /= np.where(length > 0, length, np.nan)
+        z = np.einsum("cg,cg->g", direction, self.z)[None]
+        scale, deviation = np.einsum("cg,kcg->kg", direction**2, self[2:])[:, None]
+        return log_pvalue(z, scale, deviation, np.ones_like(z))
+
+    def estimates(self, n_columns: int, n_places: int = 1) -> Estimates:
+        """Of the first columns alone. The last axis may hold several places' genes in turn."""
+        root = self.root[:n_columns, :n_columns]
+        normal = np.einsum("cig,cjg->ijg", root, root) + _PRIOR * np.eye(n_columns)[..., None]
+        system = np.concatenate([normal, root.swapaxes(0, 1)], axis=1)
+        for column in range(n_columns):  # Gauss-Jordan, which is stable for a positive matrix
+            row = system[column] / system[column, column]
+            system -= system[:, column, None] * row
+            system[column] = row
+        estimator = system[:, n_columns:]
+        values = np.einsum("icg,cg->ig", estimator, self.z[:n_columns])
+        errors = np.sqrt(np.einsum("icg,cg->ig", estimator**2, self.scales[:n_columns]) + 1e-12)
+        return Estimates(
+            *(each.reshape(n_columns, n_places, -1).swapaxes(0, 1) for each in (values, errors))
+        )
