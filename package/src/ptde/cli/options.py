@@ -30,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="ptde", description="Find genes that change along single-cell pseudotime."
     )
     parser.add_argument("--version", action="version", version=f"ptde {__version__}")
-    parser.set_defaults(condition=None, samples=None, trends=None)
+    parser.set_defaults(condition=None, samples=None, trends=None, modules=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(
@@ -83,12 +83,19 @@ def _key_or_none(text: str) -> str | None:
 
 
 def _add_test(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:
+    design.add_argument("--samples", type=_key_or_none, metavar="KEY", help=_SAMPLES)
     design.add_argument(
         "--measured-time",
         action="store_true",
         help="the time was not inferred from these genes, so look for no leak into it",
     )
     output.add_argument("--trends", type=Path, metavar="FILE", help="also write smoothed trends")
+    output.add_argument(
+        "--modules", type=Path, metavar="FILE", help="also write the discoveries, grouped by trend"
+    )
+    output.add_argument(
+        "--n-modules", type=int, metavar="N", help="how many groups (default: chosen from the data)"
+    )
 
 
 def _add_conditions(design: argparse._ArgumentGroup) -> None:
@@ -200,6 +207,14 @@ def _add_design(group: argparse._ArgumentGroup) -> None:
     )
     _add_list(group, "--covariate", "KEY", "adjust for these: text as groups, numbers as amounts")
     _add_list(group, "--batch", "KEY", "adjust for these as groups, even if they are numbers")
+    _add_list(group, "--amount", "KEY", "adjust for these as amounts, even if they are whole")
+    group.add_argument(
+        "--min-fold-change",
+        type=float,
+        default=1.0,
+        metavar="RATIO",
+        help="test for a change larger than this, such as 1.5 (default: any change)",
+    )
 
 
 def _add_output(group: argparse._ArgumentGroup) -> None:

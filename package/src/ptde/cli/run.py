@@ -9,6 +9,7 @@ from anndata import AnnData
 
 from ptde import InputError, condition_test, lineage_test
 from ptde._compiled.workers import Workers, thread_count
+from ptde.cli.comparison_plots import comparison_paths, write_comparison_plots
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
@@ -16,31 +17,41 @@ from ptde.io.matrices import files_of
 from ptde.io.outputs import check_outputs, check_table_name, write_table
 from ptde.result import Result
 from ptde.tools.association import association_result
+from ptde.tools.modules import check_n_modules, module_table
 from ptde.tools.tables import tidy_trends
 
 logger = logging.getLogger("ptde")
 
 
 def run(args: Namespace) -> None:
-    tables = [path for path in (args.output, args.trends) if path]
+    tables = [path for path in (args.output, args.trends, args.modules) if path]
     for path in tables:
         check_table_name(path)
+    is_association = args.command == "test"
+    if is_association and args.n_modules is not None:
+        if not args.modules:
+            raise InputError("--n-modules needs --modules.")
+        check_n_modules(args.n_modules)
     inputs = _inputs(args)
     check_outputs(tables, inputs)
     pseudotime = _one_or_all(args.pseudotime)
     options: dict[str, Any] = {
         "genes": requested_genes(args),
         "depth": depth_option(args),
-        "covariates": list(dict.fromkeys([*args.covariate, *args.batch])) or None,
+        "covariates": list(dict.fromkeys([*args.covariate, *args.batch, *args.amount])) or None,
         "weights": _one_or_all(args.weights),
         "min_weight": args.min_weight,
         "min_cells": args.min_cells,
+        "min_fold_change": args.min_fold_change,
+        "samples": args.samples,
+        "values": args.values,
         "workers": Workers(thread_count(args.n_jobs), not args.quiet),
     }
 
     with open_data(args) as adata:
         logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
-        plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
+        find_paths = plot_paths if is_association else comparison_paths
+        plots = find_paths(adata, pseudotime, options, args) if args.plots else {}
         check_outputs([*tables, *plots.values()], inputs)
         result = _test(adata, pseudotime, options, args)
         # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
@@ -48,9 +59,14 @@ def run(args: Namespace) -> None:
         if args.trends:
             label = "lineage" if "lineage" in result.table else None
             write_table(tidy_trends(result.trends, label), args.trends)
-        if args.plots:
+        modules = module_table(result, args.n_modules) if args.modules else None
+        if modules is not None:
+            write_table(modules.reset_index(), args.modules)
+        if plots and is_association:
             curves = tidy_trends(result.trends, "lineage")
-            write_plots(adata, pseudotime, options, result, curves, plots)
+            write_plots(adata, pseudotime, options, result, curves, plots, modules)
+        elif plots:
+            write_comparison_plots(adata, pseudotime, options, result, plots)
     logger.info("%s", summarise(result))
     logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
 
@@ -60,11 +76,8 @@ def _test(
 ) -> Result:
     if args.command == "test":
         # The step under `association_test`, so that one pass yields the trends too.
-        return association_result(
-            adata, pseudotime, values=args.values, inferred=not args.measured_time, **options
-        )
+        return association_result(adata, pseudotime, inferred=not args.measured_time, **options)
     shared = {name: value for name, value in options.items() if name != "workers"}
-    shared |= {"samples": args.samples, "values": args.values}
     shared |= {"n_jobs": args.n_jobs, "progress": not args.quiet}
     if args.command == "lineages":
         return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **shared))

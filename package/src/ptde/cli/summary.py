@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ptde.pl.results import FDR, strongest
 from ptde.result import Parameters, Result
+from ptde.tools.view import FDR, strongest
 
 _MOST_PARTS = 8
 _FINDINGS = {"association": "change", "condition": "differ", "lineage": "differ"}
@@ -66,7 +66,7 @@ def _findings(label: str, rows: pd.DataFrame, test: Parameters) -> Iterator[str]
         names = (
             name if name.isprintable() else repr(name) for name in rows.index[strongest(rows, 5)]
         )
-        yield f"  Strongest: {', '.join(names)}"
+        yield f"  Largest changes: {', '.join(names)}"
     if not tested.all():
         yield f"  Not tested: {_counts(rows['status'][~tested])}"
 

@@ -3,5 +3,6 @@
 from ptde.pl.diagnostics import depth, qq
 from ptde.pl.heatmaps import heatmap
 from ptde.pl.panels import genes
+from ptde.pl.replicates import samples
 
-__all__ = ["depth", "genes", "heatmap", "qq"]
+__all__ = ["depth", "genes", "heatmap", "qq", "samples"]

@@ -36,12 +36,12 @@ from ptde.tools.view import View, choose_genes, find_views, has_every_gene
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_PANELS = 100
+MAX_PANELS = 100
 _MOST_AMOUNTS = 8  # a number with more values is cut into thirds
 _ROWS_AT_ONCE = 500
 
 
-class _Track(NamedTuple):
+class Track(NamedTuple):
     """The cells of one trend."""
 
     times: Floats  # NaN for the other cells
@@ -104,19 +104,14 @@ def genes(
     """
     test = None if result is None else Result.read(result)
     options = options_of_test(data, test, options, to_fit=trends is None)
-    if groups is None and test is not None:
-        if test.parameters and "condition" in test.parameters.vector_arguments:
-            raise InputError(
-                "`result` was computed with a vector. Pass that condition as `groups`."
-            )
-        groups = recall_arguments(data, test.parameters, {}, ("condition",)).get("condition")
+    groups = recall_groups(data, test, groups)
     dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
     views = find_views(dataset, pseudotime, lineage, options)
     tables = [] if test is None else [view.own_rows(test) for view in views]
     chosen = choose_genes(dataset, genes, tables, n_genes)
-    if len(chosen) > _MAX_PANELS:
-        raise InputError(f"Cannot draw over {_MAX_PANELS} panels. Use `heatmap` for many genes.")
-    tracks, heading = _tracks(views, groups)
+    if len(chosen) > MAX_PANELS:
+        raise InputError(f"Cannot draw over {MAX_PANELS} panels. Use `heatmap` for many genes.")
+    tracks, heading = find_tracks(views, groups)
     if trends is None:
         times = {name: track.times for name, track in tracks.items()}
         curves = fit_curves(data, dataset, times, chosen, options)
@@ -139,7 +134,7 @@ def genes(
             colour = "black" if colouring is not None and len(tracks) == 1 else track.colour
             draw_trend(panel, points, means[row], lower, upper, colour)
         _scale_to_show(panel, np.concatenate([c.expression[row] for c in curves]), values[:, row])
-        panel.set_title(_title(dataset, chosen[row], tables), fontsize="medium", **PLAIN)
+        panel.set_title(panel_title(dataset, chosen[row], tables), fontsize="medium", **PLAIN)
         label_time(panel, views)
         panel.set_ylabel("Expression")
 
@@ -159,11 +154,20 @@ def genes(
     return axes[0] if np.isscalar(genes) else axes
 
 
-def _tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, _Track], str]:
+def recall_groups(data: Data, test: Result | None, groups: PerCell | None) -> PerCell | None:
+    """`groups`, or else the condition of the test."""
+    if groups is not None or test is None:
+        return groups
+    if test.parameters and "condition" in test.parameters.vector_arguments:
+        raise InputError("`result` was computed with a vector. Pass that condition as `groups`.")
+    return recall_arguments(data, test.parameters, {}, ("condition",)).get("condition")
+
+
+def find_tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, Track], str]:
     """By name, and what the names are of."""
     if groups is None:
         palette = colours(len(views)) if len(views) > 1 else [CURVE_COLOUR]
-        return {v.name: _Track(v.times, c) for v, c in zip(views, palette, strict=True)}, "Lineage"
+        return {v.name: Track(v.times, c) for v, c in zip(views, palette, strict=True)}, "Lineage"
     if len(views) > 1:
         raise InputError("Groups are drawn within one lineage. Choose it with `lineage`.")
     dataset, times = views[0].dataset, views[0].times
@@ -174,7 +178,7 @@ def _tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, _Track
     for name, colour in colouring.key(views[0].lineage.cells).items():
         own = np.where(colouring.values == (colouring.levels or []).index(name), times, np.nan)
         if np.isfinite(own).sum() >= FEWEST_CELLS and varies(own[np.isfinite(own)]):
-            tracks[name] = _Track(own, colour)
+            tracks[name] = Track(own, colour)
         else:
             notify(f"Group {name!r} is not drawn: it has under {FEWEST_CELLS} cells, or one time.")
     if not tracks:
@@ -182,7 +186,7 @@ def _tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, _Track
     return tracks, colouring.name
 
 
-def _dots(tracks: dict[str, _Track], limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
+def _dots(tracks: dict[str, Track], limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
     """The cells to show, their times and their colours. No track's dots cover another's."""
     from matplotlib.colors import to_rgba_array
 
@@ -196,7 +200,7 @@ def _dots(tracks: dict[str, _Track], limit: int) -> tuple[NDArray[np.intp], Floa
     return cells[mixed], times[mixed], palette.repeat(list(map(len, samples)), axis=0)[mixed]
 
 
-def _title(dataset: Dataset, position: int, tables: list[pd.DataFrame]) -> str:
+def panel_title(dataset: Dataset, position: int, tables: list[pd.DataFrame]) -> str:
     """With the gene's p-value, if it has just one."""
     name = str(dataset.genes[position])
     if not tables or (len(tables) > 1 and "versus" not in tables[0]):

@@ -23,7 +23,7 @@ from ptde.tools.comparison import (
     gene_table,
     open_counts,
 )
-from ptde.tools.tables import benjamini_hochberg, stack
+from ptde.tools.tables import benjamini_hochberg, name_times, stack
 
 
 def condition_test(
@@ -130,6 +130,10 @@ def condition_test(
         "condition", dataset, arguments, counts, others, n_cells, options, details
     )
     table = stack(tables, "lineage" if arguments.has_lineage_column else None, place=0)
+    table["peak"] = name_times(
+        [each["peak"].to_numpy() for each in tables.values()],
+        [each.time_names for each in lineages],
+    )
     result = Result(table, parameters, notices=notices)
     if key_added is not None and dataset.adata is not None:
         result.store(dataset.adata, key_added)

@@ -91,7 +91,7 @@ def departures(table: Table, has_trend: bool) -> Departures:
     else:
         rates = np.broadcast_to(by_bin.sum(axis=0) / bin_exposure.sum(), rates.shape)
     expected = exposure * np.maximum(rates, _TINY)
-    kernel = np.exp(-0.5 * (np.subtract.outer(table.centres, table.centres) / _WIDTH) ** 2)
+    kernel = smoother(table.centres)
     levels = own_levels(rates)[:, None]
     prior = _PSEUDOCOUNT / np.maximum(levels, 1.0)
     ratios = (kernel @ evidence + prior * levels) / (kernel @ (expected * worth) + prior)
@@ -99,6 +99,11 @@ def departures(table: Table, has_trend: bool) -> Departures:
     fitted = expected / table.depths
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
     return Departures(np.log(ratios) + sums / expected - 1.0, expected / variances)
+
+
+def smoother(centres: Floats) -> Floats:
+    """Bins x bins: the weights with which a bin borrows from its neighbours."""
+    return np.exp(-0.5 * (np.subtract.outer(centres, centres) / _WIDTH) ** 2)
 
 
 def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:
