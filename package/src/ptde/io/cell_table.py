@@ -57,10 +57,12 @@ class CellTable:
         self._lines: list[int] = []
         kept = (*self._name_columns, *self._value_columns.values(), *self._label_columns.values())
         self._text: dict[int, list[str]] = {at: [] for at in kept}
+        repetitive = set(self._label_columns.values())  # one copy of each label saves memory
         for line, fields in self._file.rows():
             self._lines.append(line)
             for at, column in self._text.items():
-                column.append(sys.intern(fields[at].strip()))
+                text = fields[at].strip()
+                column.append(sys.intern(text) if at in repetitive else text)
 
     def lists(self, name: str) -> bool:
         """Whether `name` may be one of the table's cells."""

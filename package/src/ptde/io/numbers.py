@@ -24,7 +24,7 @@ def is_missing(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether `text` is meant as a number, even one that `to_numbers` finds ambiguous."""
-    text = text.translate(_TO_ASCII)
+    text = _in_ascii(text)
     return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
@@ -49,8 +49,7 @@ def to_numbers(
     """
     # A matrix repeats few distinct texts, so each is parsed once.
     codes, distinct = pd.factorize(np.array(texts, dtype=object))
-    plain = [text if text.isascii() else text.translate(_TO_ASCII) for text in distinct]
-    plain = _ungrouped(plain, decimal)
+    plain = _ungrouped(list(map(_in_ascii, distinct)), decimal)
 
     def refuse(position: int, problem: str) -> InputError:
         text = distinct[position]
@@ -84,6 +83,10 @@ def to_numbers(
             "between fields, decimal points and no thousands separators.",
         )
     return values[codes]
+
+
+def _in_ascii(text: str) -> str:
+    return text if text.isascii() else text.translate(_TO_ASCII)
 
 
 def _ungrouped(texts: list[str], decimal: str | None) -> list[str]:
