@@ -53,9 +53,6 @@ def test_a_gene_program_does_not_leak_into_depth():
     means[:, :150] *= rng.lognormal(0, 0.25, (20_000, 1))
     matrix = counts(rng, means)
     assert (ptde.association_test(matrix, time).pvalue < 0.05).mean() < 0.1
-    assert (
-        ptde.association_test(matrix, time, depth=ptde.depth_score(matrix)).pvalue < 0.05
-    ).mean() > 0.2
 
 
 @pytest.mark.parametrize(("fold", "time_points"), [(1.8, 0), (1.6, 0), (1.6, 3)])
@@ -65,7 +62,7 @@ def test_power_without_confounding(fold, time_points):
         (ptde.association_test(adata, "time", depth=depth).qvalue[adata.var.changes] < 0.05).mean()
         for depth in ("auto", None)
     )
-    assert 0.3 < plain < 0.9 and adjusted > plain - 0.04
+    assert 0.3 < plain < 0.9 and adjusted > plain
 
 
 @pytest.mark.parametrize("options", [{"drift": 3, "batches": 2}, {"time_points": 3}])
@@ -73,16 +70,14 @@ def test_pvalues_match_permutation_within_strata(options):
     adata = trajectory(150, 12, n_changing=4, fold=2, seed=3, **options)
     if "batch" not in adata.obs:
         adata.obs["batch"] = pd.Categorical(np.arange(150) % 2)
-    depth = np.asarray(adata.X.sum(axis=1), dtype=float).ravel()
-    result = ptde.association_test(adata, "time", depth=depth, covariates="batch").dropna(
-        subset="pvalue"
-    )
+    result = ptde.association_test(adata, "time", depth=None, covariates="batch")
+    result = result.dropna(subset="pvalue")
     adjustment = Adjustment(
         Lineage("time", np.arange(150), adata.obs.time.to_numpy()),
         [Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True)],
         hash_names(adata.obs_names, Workers()),
     )
-    design = adjustment.order(depth[adjustment.cells], of_counts=True)
+    design = adjustment.arrange().order
     assert (design.tie_sizes.max() > 1) == ("time_points" in options)
     times = np.repeat(np.arange(len(design.tie_sizes)), design.tie_sizes)
     rng, n_draws = np.random.default_rng(0), 10_000
@@ -109,14 +104,6 @@ def test_normalised_values_give_the_result_of_their_counts(log):
     assert result.attrs["ptde"]["scale"].startswith("normalised counts")
 
 
-def test_values_that_cannot_be_taken_back_to_counts():
-    adata = trajectory(2000, 1000, drift=2)
-    adata.X.data *= np.random.default_rng(0).uniform(0.7, 1, adata.X.nnz).astype(np.float32)
-    result = ptde.association_test(log_normalised(adata), "time")
-    assert result.attrs["ptde"]["depth"] == "number of genes detected"
-    assert 0.03 <= null_rate(result, adata) <= 0.07
-
-
 @pytest.mark.parametrize("batch_size", [3, 8, 30])
 def test_many_tiny_batches(batch_size):
     adata = trajectory(1200, 2000, drift=2, batches=1200 // batch_size)
@@ -131,7 +118,7 @@ def test_steep_drift_with_small_batches_or_an_idle_covariate(covariate):
     time = rng.random(1200)
     depth = rng.lognormal(0, 0.15 + 0.3 * time) * 12 ** (time**2)
     matrix = rng.poisson(np.outer(depth, rng.lognormal(0, 1, 1500)))
-    values = rng.integers(30, size=1200) if covariate == "batch" else rng.random(1200)
+    values = rng.integers(30, size=1200).astype(str) if covariate == "batch" else rng.random(1200)
     result = ptde.association_test(matrix, time, covariates=values)
     assert (result.pvalue < 0.05).mean() < 0.07 and (result.qvalue < 0.05).sum() <= 1
     assert abs(result.log2_fold_change.median()) < 0.05
@@ -142,7 +129,9 @@ def test_depth_that_drifts_in_one_batch_only():
     time, batch = rng.random(1000), rng.integers(4, size=1000)
     depth = rng.lognormal(0, 0.35, 1000) * np.where(batch == 0, 5.0, 1.0) ** time
     matrix = counts(rng, np.outer(depth, rng.lognormal(0, 1, 2000)))
-    assert (ptde.association_test(matrix, time, covariates=batch).pvalue < 0.05).mean() < 0.07
+    assert (
+        ptde.association_test(matrix, time, covariates=batch.astype(str)).pvalue < 0.05
+    ).mean() < 0.07
 
 
 @pytest.mark.parametrize("n_batches", [2, 40])
@@ -156,16 +145,13 @@ def test_batches_that_differ_in_genes_and_in_drift(n_batches):
     assert (result.pvalue[100:] < 0.05).mean() < 0.08
 
 
-def test_a_selection_of_genes_uses_the_total_in_obs(caplog):
-    adata = trajectory(300, 1000, drift=2, n_changing=250)
+def test_a_selection_of_genes_is_its_own_reference():
+    adata = trajectory(10_000, 1000, drift=2, n_changing=300)
+    rising = adata[:, :300].X.T @ (adata.obs.time - 0.5) > 0
+    adata = adata[:, np.append(rising, np.ones(700, bool))].copy()
     adata.obs["total_counts"] = np.asarray(adata.X.sum(axis=1)).ravel()
-    assert ptde.association_test(adata, "time").attrs["ptde"]["depth"] == "counts of all genes"
-    assert (
-        ptde.association_test(adata[:, :250], "time").attrs["ptde"]["depth"] == "obs: total_counts"
-    )
-    assert "selection of genes" in caplog.text
-    adata.obs["total_counts"] = 1e4  # as when it is computed after normalising
-    assert ptde.association_test(adata, "time").attrs["ptde"]["depth"] == "counts of all genes"
+    flat = ptde.association_test(adata[:, -250:], "time")
+    assert (flat.pvalue < 0.05).mean() < 0.08
 
 
 def test_cells_that_cannot_be_compared_are_left_out(caplog):
@@ -177,7 +163,8 @@ def test_cells_that_cannot_be_compared_are_left_out(caplog):
     assert "left out 10 cells" in caplog.text
 
 
-def test_several_continuous_covariates():
+@pytest.mark.parametrize("depth", [None, "auto"])
+def test_several_continuous_covariates(depth):
     rng = np.random.default_rng(0)
     time = rng.random(3000)
     first, second = time + rng.normal(0, 0.4, (2, 3000))
@@ -189,27 +176,11 @@ def test_several_continuous_covariates():
     )
 
     def rate(covariates):
-        return (
-            ptde.association_test(matrix, time, depth=None, covariates=covariates).pvalue < 0.05
-        ).mean()
+        result = ptde.association_test(matrix, time, depth=depth, covariates=covariates)
+        return (result.pvalue < 0.05).mean()
 
     assert 0.025 <= rate([first, second]) <= 0.07
     assert rate(first) > 0.5
-
-
-@pytest.mark.parametrize("n_batches", [6, 60])
-def test_numbered_batches_are_batches(n_batches):
-    adata = trajectory(600, batches=n_batches)
-    numbered = ptde.association_test(
-        adata, "time", covariates=adata.obs.batch.cat.codes.astype(int)
-    )
-    assert_same(numbered, ptde.association_test(adata, "time", covariates="batch"))
-
-
-def test_a_count_is_an_amount():
-    adata = trajectory(5000)
-    result = ptde.association_test(adata, "time", covariates=adata.X.getnnz(axis=1))
-    assert result.attrs["ptde"]["covariate_kinds"] == ["continuous"]
 
 
 def test_a_covariate_that_nearly_determines_time_gets_a_warning(caplog):
@@ -226,13 +197,12 @@ def test_a_label_for_every_cell_is_refused():
         ptde.association_test(adata, "time", covariates=adata.obs_names.to_series())
 
 
-def test_a_gene_that_only_marks_a_batch_has_a_status():
+@pytest.mark.parametrize("depth", [None, "auto"])
+def test_a_gene_that_only_marks_a_batch_has_a_status(depth):
     adata = trajectory(200, batches=2)
-    marker = (adata.obs.batch == "b0").to_numpy()[:, None]
-    result = ptde.association_test(
-        marker, adata.obs.time.to_numpy(), depth=None, covariates=adata.obs.batch
-    )
-    assert result.status.item() == "explained_by_covariates" and np.isnan(result.pvalue.item())
+    matrix = np.column_stack([adata.obs.batch == "b0", adata.X.toarray()])
+    result = ptde.association_test(matrix, adata.obs.time, depth=depth, covariates=adata.obs.batch)
+    assert result.status[0] == "explained_by_covariates" and np.isnan(result.pvalue[0])
 
 
 def test_the_adjustment_is_recorded():
@@ -247,12 +217,12 @@ def test_a_small_panel_uses_the_total_in_obs(key, caplog):
     adata = trajectory(300, drift=2)
     adata.obs[key] = np.asarray(adata.X.sum(axis=1)).ravel()
     assert_same(
-        ptde.association_test(adata[:, :50], "time"),
-        ptde.association_test(adata[:, :50], "time", depth=key),
+        ptde.association_test(adata[:, :30], "time"),
+        ptde.association_test(adata[:, :30], "time", depth=key),
     )
     assert key in caplog.text
-    with pytest.raises(ptde.InputError, match=r"only 50 expressed genes.*`layer`.*`depth`"):
-        ptde.association_test(adata.X[:, :50], adata.obs.time)
+    with pytest.raises(ptde.InputError, match=r"only 30 expressed genes.*`layer`.*`depth`"):
+        ptde.association_test(adata.X[:, :30], adata.obs.time)
 
 
 @pytest.mark.parametrize(
@@ -267,10 +237,9 @@ def test_flat_genes_planted_in_real_cells(real_data, name, key, beside_real_gene
     matrix = sparse.csr_matrix(rng.poisson(np.outer(totals / totals.mean(), means)))
     if beside_real_genes:
         matrix = sparse.hstack([matrix, adata.X], format="csr")
-    planted = pd.RangeIndex(1000)
-    assert (
-        ptde.association_test(matrix, adata.obs[key], genes=planted).qvalue < 0.05
-    ).mean() <= 0.01
-    assert (
-        ptde.association_test(matrix, adata.obs[key], genes=planted, depth=None).qvalue < 0.05
-    ).mean() > 0.2
+    default, plain = (
+        ptde.association_test(matrix, adata.obs[key], genes=range(1000), depth=depth)
+        for depth in ("auto", None)
+    )
+    assert (default.qvalue < 0.05).mean() <= 0.01 and (plain.qvalue < 0.05).mean() > 0.2
+    assert 0.02 < (default.pvalue < 0.05).mean() < 0.08

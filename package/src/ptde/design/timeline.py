@@ -52,7 +52,7 @@ def whitened_within(mass: Floats, basis: Floats) -> Floats:
     between = (sums.T / np.maximum(mass.sum(axis=1), 1e-300)) @ sums
     covariance = ((basis.T * mass.sum(axis=0)) @ basis - between) / mass.sum()
     root = np.linalg.cholesky(covariance + _LEAST_VARIANCE * np.eye(len(covariance)))
-    return np.linalg.solve(root, basis.T).T
+    return basis @ np.linalg.inv(root).T
 
 
 def net_of_time(values: Floats, weights: Floats, groups: np.ndarray, timeline: Timeline) -> Floats:

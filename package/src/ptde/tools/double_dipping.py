@@ -17,27 +17,29 @@ from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
 from ptde.inputs.covariates import find_covariates
 from ptde.inputs.dataset import Dataset, as_dataset, cell_times
+from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
 from ptde.matrix.sources import in_memory
 from ptde.tools.association import association_test
 from ptde.tools.depth_source import read_depth
 from ptde.tools.synthetic_null import SyntheticNull, contrast_pvalues
 from ptde.tools.tables import benjamini_hochberg
 
-Infer = Callable[[AnnData], Any]
+Infer = Callable[[AnnData], PerCell]
 
 FEWEST_DRAWS = 20
 
 
 def cross_fit_test(
-    data: Any,
+    data: Data,
     infer: Infer,
     *,
     n_folds: int = 5,
     seed: int = 0,
     layer: str | None = None,
     use_raw: bool = False,
-    depth: Any = "auto",
-    covariates: Any = None,
+    values: Values = "auto",
+    depth: PerCell | None = "auto",
+    covariates: PerCellColumns | None = None,
     min_cells: int = 5,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -56,7 +58,7 @@ def cross_fit_test(
         copy of the other folds' values as X, with obs and the genes' names, and nothing else.
     n_folds, seed
         How many folds, and the seed of the random split.
-    layer, use_raw, depth, covariates, min_cells, n_jobs, progress
+    layer, use_raw, values, depth, covariates, min_cells, n_jobs, progress
         As in `association_test`.
 
     Returns
@@ -67,7 +69,13 @@ def cross_fit_test(
     n_genes = len(dataset.genes)
     if not (isinstance(n_folds, Integral) and 2 <= n_folds <= n_genes):
         raise InputError(f"`n_folds` must be a whole number from 2 to {n_genes}, not {n_folds!r}.")
-    options = {"depth": depth, "covariates": covariates, "min_cells": min_cells, "n_jobs": n_jobs}
+    options: dict[str, Any] = {
+        "values": values,
+        "depth": depth,
+        "covariates": covariates,
+        "min_cells": min_cells,
+        "n_jobs": n_jobs,
+    }
     folds = np.random.default_rng(seed).permutation(n_genes) % n_folds
     tables, first = [], None
     for fold in tqdm(range(n_folds), "Folds", disable=not progress):
@@ -88,7 +96,7 @@ def cross_fit_test(
 
 
 def synthetic_null_test(
-    data: Any,
+    data: Data,
     infer: Infer,
     *,
     n_draws: int = FEWEST_DRAWS,
@@ -96,8 +104,9 @@ def synthetic_null_test(
     seed: int = 0,
     layer: str | None = None,
     use_raw: bool = False,
-    depth: Any = "auto",
-    covariates: Any = None,
+    values: Values = "auto",
+    depth: PerCell | None = "auto",
+    covariates: PerCellColumns | None = None,
     min_cells: int = 5,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -117,7 +126,7 @@ def synthetic_null_test(
         copy of real or synthetic counts as X, with obs and the genes' names, and nothing else.
     n_draws
         How many synthetic data sets. No q-value can be under 1 / (n_draws + 1).
-    n_folds, seed, layer, use_raw, depth, covariates, min_cells, n_jobs, progress
+    n_folds, seed, layer, use_raw, values, depth, covariates, min_cells, n_jobs, progress
         As in `cross_fit_test`.
 
     Returns
@@ -133,7 +142,13 @@ def synthetic_null_test(
         )
     counts = sparse.csr_matrix(dataset.matrix)
     require_counts(counts, "The synthetic null", dataset.adata)
-    options = {"depth": depth, "covariates": covariates, "min_cells": min_cells, "n_jobs": n_jobs}
+    options: dict[str, Any] = {
+        "values": values,
+        "depth": depth,
+        "covariates": covariates,
+        "min_cells": min_cells,
+        "n_jobs": n_jobs,
+    }
     source: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
     result = cross_fit_test(
         data, infer, n_folds=n_folds, seed=seed, progress=progress, **source, **options
@@ -168,7 +183,12 @@ def synthetic_null_test(
 
 
 def _load(
-    data: Any, infer: Infer, layer: str | None, use_raw: bool, depth: Any, covariates: Any
+    data: Data,
+    infer: Infer,
+    layer: str | None,
+    use_raw: bool,
+    depth: PerCell | None,
+    covariates: PerCellColumns | None,
 ) -> Dataset:
     """The data in memory. Mistyped keys fail here, before the first slow inference."""
     if not callable(infer):

@@ -12,7 +12,7 @@ from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline, whitened_within
 from ptde.matrix.sums import Sums
 from ptde.stats.depth import cell_depth
-from ptde.stats.shared.programs import find_loadings
+from ptde.stats.shared.programs import Programs
 from ptde.stats.shared.table import CountTable
 
 _LEAST_DEPTH = 0.01  # of the mean; a cell with less, or with none, is taken to have this
@@ -28,6 +28,9 @@ _OUTSIDE_SHARES = (0.3, 0.5)
 # it is large, as in real differentiation, most genes change, and so may programs.
 _TYPICAL_CHANGES, _BEST_GENES = (0.002, 0.004), 1 / 3
 _CHANCE_MULTIPLES = (0.8, 1.3)  # of the most that chance gives; correction sets in between these
+_HINT = 0.4  # the same, for the rough programs of a sample: under it, no more is done
+# The more leaks, the more an error in the loadings shows. Past this share they are refined again.
+_STRONG_LEAK, _MOST_REFINEMENTS = 0.15, 3
 _SOFT_STEPS, _HARD_STEPS = 6, 4
 _OUTLYING = 7.0  # standard deviations of a flat gene's misfit, from which a gene has no say
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
@@ -57,9 +60,13 @@ def fit_shared(
     leak = 0.0
     if inferred:
         exposure = depth * fit.composition[timeline.bins]
-        loadings = find_loadings(sums, timeline, table, exposure, gene_hashes)
-        leak = fit.update_leak(loadings, len(depth))
-    fit.update_composition()
+        programs = Programs(sums, timeline, table, exposure, gene_hashes)
+        if fit.may_leak(programs.loadings(), len(depth)):
+            for step in range(_MOST_REFINEMENTS):
+                if step == 0 or leak > _STRONG_LEAK:
+                    programs.refine()
+                    leak = fit.update_leak(programs.loadings(), len(depth))
+            fit.update_composition()
     exposure = depth * fit.composition[timeline.bins]
     shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T)
     return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())
@@ -101,14 +108,27 @@ class _Fit:
             if np.abs(self.composition / previous - 1.0).max() < 1e-5:
                 break
 
+    def may_leak(self, loadings: Floats, n_cells: int) -> bool:
+        if loadings.size == 0:
+            return False
+        courses = _robust_fit(self.scores(), self._directions(loadings))[0][: loadings.shape[1]]
+        return bool(np.linalg.norm(courses, 2) ** 2 > _HINT * self._chance(loadings, n_cells))
+
+    def _directions(self, loadings: Floats) -> Floats:
+        """The programs', and then that of composition."""
+        return self._root * np.hstack(
+            [loadings, np.ones((len(loadings), int(self.has_composition)))]
+        )
+
+    def _chance(self, loadings: Floats, n_cells: int) -> float:
+        """The largest variance that a course of programs unrelated to time would seem to have."""
+        return float((np.sqrt(loadings.shape[1]) + np.sqrt(self.basis.shape[1])) ** 2 / n_cells)
+
     def update_leak(self, loadings: Floats, n_cells: int) -> float:
-        n_programs, n_terms = loadings.shape[1], self.basis.shape[1]
+        self.shifts, n_programs = None, loadings.shape[1]
         if n_programs == 0:
             return 0.0
-        directions = self._root * loadings
-        if self.has_composition:
-            directions = np.hstack([directions, self._root])
-        chance = (np.sqrt(n_programs) + np.sqrt(n_terms)) ** 2 / n_cells
+        directions, chance = self._directions(loadings), self._chance(loadings, n_cells)
         scores = self.scores()
         slopes = _robust_fit(scores, directions)[0]
         per_variance = self._leak_per_variance(scores, scores - directions @ slopes, n_cells)
