@@ -1,7 +1,6 @@
 """A text table of per-cell values, joined to the data by cell name."""
 
 import logging
-import re
 import sys
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -14,13 +13,12 @@ import pandas as pd
 
 from ptde.errors import InputError, some_of, unknown_name
 from ptde.io.delimited import DelimitedFile
-from ptde.io.header import misaligned, no_header
+from ptde.io.header import heads_names, misaligned, no_header
 from ptde.io.numbers import decimal_mark, is_missing, is_number, to_numbers
 
 logger = logging.getLogger("ptde")
 _SAMPLE_ROWS = 1000
 _MOST_LABELS = 100  # a column with more values in the sample is no batch
-_HEADING_OF_NAMES = re.compile(r"(cell|barcode)s?([ ._]?(id|name|barcode)s?)?", re.IGNORECASE)
 
 
 class CellTable:
@@ -128,7 +126,7 @@ class CellTable:
             return
         name, column = self.columns[1], sampled[1]
         is_numeric = 2 * sum(map(is_number, column)) > len(column)
-        if _HEADING_OF_NAMES.fullmatch(name) and is_numeric and not _may_be_names(column):
+        if heads_names(name, "cell|barcode") and is_numeric and not _may_be_names(column):
             evidence = f"{name!r} would stand over {some_of(column, 2)}"
             raise misaligned(self.path, self._file.header.line, evidence)
 

@@ -1,5 +1,6 @@
 """Tell a table's header from the titles and comments above it, and from its rows."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -31,6 +32,11 @@ class Header(NamedTuple):
         return 2 * whole <= len(names) or 4 * len(set(names)) <= 3 * len(names)
 
 
+def heads_names(heading: str, nouns: str) -> bool:
+    """Whether a heading such as `cell_id` says that its column holds names of `nouns`."""
+    return bool(re.fullmatch(rf"({nouns})([ ._]?(id|name|barcode|symbol))?s?", heading, re.I))
+
+
 def is_comment(row: Row) -> bool:
     return row.fields[0].startswith(("#", "```"))
 
@@ -44,25 +50,27 @@ def find_header(path: Path, top: Sequence[Row], expected: Collection[str]) -> He
     width = max(widths, key=widths.__getitem__, default=0)
     body = [row.fields for row in top if len(row.fields) == width]
     folded = {name.casefold() for name in expected}
+    numbered = (row for row in top if len(row.fields) == width and any(map(is_number, row.fields)))
+    numbers_from = next((row.line for row in numbered), 0)
 
-    def fitness(row: Row) -> tuple[bool, ...]:
+    def fitness(row: Row) -> tuple[int, ...]:
         names = _names(row, expected, width)
         unnamed = [at for at, name in enumerate(names[:width]) if at and not name]
         has_words = not _holds_numbers(row)
+        has_key = any(name.casefold() in folded for name in names)
         return (
-            any(name.casefold() in folded for name in names),
+            has_key,
             len(_without_blank_end(names)) <= width <= len(names) + 1,
             2 * sum(_is_filled(body, at) for at in unnamed) < width,  # unlike a padded title
             has_words,
             has_words and not is_comment(row),
+            row.line if has_key and row.line < numbers_from else 0,  # a title may name a key too
         )
 
     is_data = [len(row.fields) == width and _holds_numbers(row) for row in top]
     start = next(at for at in range(len(top) + 1) if all(is_data[at : at + _BODY_RUN]))
     header = max(top[: start + 1], key=fitness)  # the first, among equals
     below = [row.fields for row in top if row.line > header.line and len(row.fields) == width]
-    if len(top) == 1:
-        raise InputError(f"{path} has a header but no rows.")
     return _aligned(path, header.line, _names(header, expected, width), below)
 
 

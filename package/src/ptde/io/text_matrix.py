@@ -14,12 +14,13 @@ from tqdm import tqdm
 from ptde.errors import InputError, some_of
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import DelimitedFile
-from ptde.io.header import Row, no_header
+from ptde.io.header import Row, heads_names, misaligned, no_header
 from ptde.io.numbers import is_missing, is_number, to_numbers
 
 logger = logging.getLogger("ptde")
 _BLOCK_VALUES = 500_000
 _SAMPLE_ROWS = 20
+_NAMED = "cell|barcode|gene|feature"
 
 
 def read_text_matrix(
@@ -39,6 +40,8 @@ def read_text_matrix(
     if file.header.holds_values() and not table.count_listed(file.columns[1:]):
         raise no_header(path, file.header)
     names_at, has_values = _roles(file, table)
+    if not file.columns[0] and has_values[1] and heads_names(file.columns[1], _NAMED):
+        raise misaligned(path, file.header.line, f"{file.columns[1]!r} would stand over values")
     if names_at == 0 and table.lists(file.columns[0]):
         raise InputError(
             f"{path} starts with the cell name {file.columns[0]!r}, so it has no header or no "
