@@ -231,6 +231,17 @@ def test_a_key_in_another_case_does_not_override_obs(tmp_path):
         assert data.obs.to_dict("list") == {"size": [1, 2, 3, 4], "time": [5, 6, 7, 8]}
 
 
+@pytest.mark.parametrize(("option", "kind"), [("--covariate", "i"), ("--amount", "f")])
+def test_whole_numbers_from_a_table_are_amounts_only_on_request(tmp_path, option, kind):
+    matrix = save(tmp_path, ",a,b\nAAC-1,1,2\n007,3,4\nx,5,6\n", "m.csv")
+    cells = save(tmp_path, "cell,time,run\nAAC-1,0.5,1\n007,0.7,2\n")
+    options = ["--cell-table", str(cells), "--skip-unlisted", "--pseudotime", "time", "-o", "-"]
+    args = build_parser().parse_args(["test", str(matrix), *options, option, "run"])
+    with open_data(args) as data:
+        assert data.obs["run"].dtype.kind == kind
+        assert data.obs["run"].dropna().to_dict() == {"AAC-1": 1, "007": 2}
+
+
 def test_numbered_genes_under_a_title(tmp_path, table):
     path = save(tmp_path, "Counts,,\n,7157,672\nAAC-1,1,2\n007,3,4\n", "m.csv")
     with open_file(path, table=table) as adata:

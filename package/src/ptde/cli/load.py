@@ -10,6 +10,7 @@ import pandas as pd
 from anndata import AnnData
 
 from ptde.errors import InputError, ReadError, reading, some_of, unknown_name
+from ptde.inputs.dataset import as_numbers
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import open_text
 from ptde.io.matrices import kind_of, open_file
@@ -36,7 +37,7 @@ def requested_genes(args: Namespace) -> list[str] | None:
 @contextmanager
 def open_data(args: Namespace) -> Iterator[AnnData]:
     """Yield the matrix, with every key of `args` in its obs or obsm."""
-    keys = [*args.pseudotime, *args.weights, *args.covariate, *args.batch]
+    keys = [*args.pseudotime, *args.weights, *args.covariate, *args.batch, *args.amount]
     keys += filter(None, [args.condition, args.samples])
     if depth_option(args) not in (None, "auto"):
         keys.append(args.depth)
@@ -60,6 +61,8 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
             _join(adata, table, args)
         for key in args.batch:
             adata.obs[key] = _column(adata, key, "--batch").astype("category")
+        for key in args.amount:
+            adata.obs[key] = as_numbers(_column(adata, key, "--amount"), repr(key))
         for key in args.pseudotime if args.time_order else ():
             adata.obs[key] = _ordered(_column(adata, key, "--time-order"), args.time_order)
         try:
@@ -94,7 +97,14 @@ def _join(adata: AnnData, table: CellTable, args: Namespace) -> None:
             logger.info("Using %r from %s, not from obs.", key, table.path)
         elif heading not in (None, key):
             logger.info("Using column %r of %s as %r.", heading, table.path, key)
-        adata.obs[key] = joined[key]
+        # Text has no dtype. Whole numbers may be labels, which the test asks about for integers.
+        may_label = key in (*args.covariate, args.condition)
+        adata.obs[key] = _whole_as_integers(joined[key]) if may_label else joined[key]
+
+
+def _whole_as_integers(column: pd.Series) -> pd.Series:
+    is_whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all()
+    return column.astype("Int64") if is_whole and column.abs().max() < 2**53 else column
 
 
 def _column(adata: AnnData, key: str, option: str) -> pd.Series:
