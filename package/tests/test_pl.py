@@ -56,7 +56,9 @@ def test_genes_shows_the_cells_and_the_trend(adata, tmp_path, layout, backed):
         data = read_h5ad(tmp_path / "cells.h5ad", backed="r")
     names = ["_middle", "$late_$"]
     used = adata[np.isfinite(adata.obs["early"])]
-    for ax, name in zip(ptde.pl.genes(data, "early", names), names, strict=True):
+    for ax, name in zip(
+        ptde.pl.genes(data, "early", names, scale_counts=False), names, strict=True
+    ):
         points = np.column_stack([used.obs["time"], used.to_df()[name]])
         np.testing.assert_array_equal(ax.collections[0].get_offsets(), points)
         trend = ptde.trends(adata, "early", genes=name)
@@ -64,6 +66,17 @@ def test_genes_shows_the_cells_and_the_trend(adata, tmp_path, layout, backed):
         outline = ax.collections[1].get_paths()[0].vertices[:, 1]
         np.testing.assert_allclose(np.unique(outline), np.unique(trend[["lower", "upper"]]))
         assert ax.get_title() == name
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_counts_are_shown_at_the_depth_of_the_trend(adata, fitted):
+    result = ptde.association_test(adata, "time", depth="size")
+    trends = ptde.trends(adata, "time", depth="size") if fitted else None
+    ax = ptde.pl.genes(adata, "time", "NA", result=result, trends=trends)
+    expected = adata.to_df()["NA"] / adata.obs["size"] * adata.obs["size"].mean()
+    np.testing.assert_allclose(ax.collections[0].get_offsets()[:, 1], expected)
+    ax = ptde.pl.genes(adata, "time", "NA", trends=trends, depth=None)
+    np.testing.assert_array_equal(ax.collections[0].get_offsets()[:, 1], adata.to_df()["NA"])
 
 
 def test_genes_draws_a_sample_on_given_axes(adata):

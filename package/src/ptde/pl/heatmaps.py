@@ -85,7 +85,7 @@ def heatmap(
     else:
         chosen = choose_genes(dataset, genes, tables, n_genes)
     if trends is None:
-        (curves,) = fit_curves(data, dataset, {view.name: view.times}, chosen, options)
+        (curves,) = fit_curves(dataset, {view.name: view.times}, chosen, options)
     else:
         curves = read_curves(dataset, trends, view.name, chosen)
     scaled = curves.expression - curves.expression.min(axis=1, keepdims=True)

@@ -2,50 +2,35 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError
-from ptde.inputs.dataset import Dataset, as_dataset, cell_values
-from ptde.inputs.lineages import FEWEST_CELLS, varies
+from ptde.inputs.dataset import Dataset, as_dataset
 from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns
-from ptde.notices import notify
-from ptde.pl.colouring import add_key, find_colouring
+from ptde.pl.colouring import Colouring, add_key, find_colouring
 from ptde.pl.drawing import (
-    CELL_COLOUR,
-    CURVE_COLOUR,
     PLAIN,
-    colours,
     draw_cells,
     draw_trend,
     label_time,
     panels,
-    sample_cells,
 )
 from ptde.pl.results import caption
+from ptde.pl.tracks import Track, find_tracks, read_values, sample_dots
 from ptde.result import AnyResult, Result
-from ptde.tools.curve_sets import fit_curves, options_of_test, read_curves
+from ptde.tools.curve_sets import fit_curves, options_of_test, read_curves, relative_depths
 from ptde.tools.recording import recall_arguments
-from ptde.tools.view import View, choose_genes, find_views, has_every_gene
+from ptde.tools.view import choose_genes, find_views, has_every_gene
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_PANELS = 100
-_MOST_AMOUNTS = 8  # a number with more values is cut into thirds
-_ROWS_AT_ONCE = 500
-
-
-class Track(NamedTuple):
-    """The cells of one trend."""
-
-    times: Floats  # NaN for the other cells
-    colour: Any
 
 
 def genes(
@@ -59,12 +44,13 @@ def genes(
     lineage: str | list[str] | None = None,
     groups: PerCell | None = None,
     color: PerCell | None = None,
+    scale_counts: bool = True,
     ax: Axes | NDArray[np.object_] | list[Axes] | None = None,
     n_columns: int = 4,
     max_cells: int = 4000,
     **options: Any,
 ) -> Any:
-    """Draw a panel for each gene: cells as they are, and the adjusted trend with its 95% band.
+    """Draw a panel for each gene: its cells, and the adjusted trend with its 95% band.
 
     Parameters
     ----------
@@ -83,6 +69,8 @@ def genes(
         An obs key or a vector, such as a condition. Each group gets its own trend.
     color
         An obs key or a vector by which to colour the cells.
+    scale_counts
+        Show counts at the trend's depth. False shows them as they are.
     ax
         Axes to draw on, one for each gene. By default a new figure, `n_columns` panels wide.
     max_cells
@@ -112,19 +100,29 @@ def genes(
     if len(chosen) > MAX_PANELS:
         raise InputError(f"Cannot draw over {MAX_PANELS} panels. Use `heatmap` for many genes.")
     tracks, heading = find_tracks(views, groups)
+    cells, cell_times, cell_colours = sample_dots(tracks, max_cells)
+    rows, places = np.unique(cells, return_inverse=True)
+    values = read_values(dataset.matrix, rows, chosen)[places]
+    is_scaled, depths = scale_counts and bool((values % 1 == 0).all() and values.any()), None
+    if is_scaled or len(tracks) > 1:
+        is_drawn = np.logical_or.reduce([np.isfinite(track.times) for track in tracks.values()])
+        depths = relative_depths(data, dataset, is_drawn, options)
+    y_label = "Expression"
+    if is_scaled and depths is not None:
+        values, y_label = (
+            values / np.where(depths > 0, depths, 1)[cells, None],
+            "Counts at mean depth",
+        )
     if trends is None:
         times = {name: track.times for name, track in tracks.items()}
-        curves = fit_curves(data, dataset, times, chosen, options)
+        curves = fit_curves(dataset, times, chosen, options, depths if len(tracks) > 1 else None)
     elif groups is None:
         curves = [read_curves(dataset, trends, view.name, chosen) for view in views]
     else:
         raise InputError("`trends` has no trend for each group. Leave it out, to fit them.")
 
     colouring = None if color is None else find_colouring(dataset, color, "color")
-    cells, cell_times, cell_colours = _dots(tracks, max_cells)
     cell_colours = cell_colours if colouring is None else colouring.of_cells(cells)
-    rows, places = np.unique(cells, return_inverse=True)
-    values = _read(dataset.matrix, rows, chosen)[places]
     has_key = len(tracks) > 1 or colouring is not None
     axes = panels(ax, len(chosen), n_columns, margin=1.5 * has_key)
     for row, panel in enumerate(axes):
@@ -136,21 +134,9 @@ def genes(
         _scale_to_show(panel, np.concatenate([c.expression[row] for c in curves]), values[:, row])
         panel.set_title(panel_title(dataset, chosen[row], tables), fontsize="medium", **PLAIN)
         label_time(panel, views)
-        panel.set_ylabel("Expression")
+        panel.set_ylabel(y_label)
 
-    is_ours = ax is None
-    if len(tracks) > 1:
-        key = {name: track.colour for name, track in tracks.items()}
-        add_key(
-            axes[-1], key, heading, "-", is_ours, loc="outside right upper" if is_ours else "best"
-        )
-    if colouring is not None and colouring.levels is None:
-        bar = axes[-1].figure.colorbar(colouring.scale(), ax=axes[-1])
-        bar.set_label(colouring.name, **PLAIN)
-    elif colouring is not None:
-        side = "outside right lower" if len(tracks) > 1 else "outside right upper"
-        key = colouring.key(cells)
-        add_key(axes[-1], key, colouring.name, "o", is_ours, loc=side if is_ours else "upper left")
+    _add_keys(axes[-1], tracks, heading, colouring, cells, is_ours=ax is None)
     return axes[0] if np.isscalar(genes) else axes
 
 
@@ -163,41 +149,23 @@ def recall_groups(data: Data, test: Result | None, groups: PerCell | None) -> Pe
     return recall_arguments(data, test.parameters, {}, ("condition",)).get("condition")
 
 
-def find_tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, Track], str]:
-    """By name, and what the names are of."""
-    if groups is None:
-        palette = colours(len(views)) if len(views) > 1 else [CURVE_COLOUR]
-        return {v.name: Track(v.times, c) for v, c in zip(views, palette, strict=True)}, "Lineage"
-    if len(views) > 1:
-        raise InputError("Groups are drawn within one lineage. Choose it with `lineage`.")
-    dataset, times = views[0].dataset, views[0].times
-    values = cell_values(dataset, groups, "groups")
-    if values.dtype.kind in "iuf" and values.nunique() > _MOST_AMOUNTS:
-        groups = pd.qcut(values, 3, duplicates="drop")
-    colouring, tracks = find_colouring(dataset, groups, "groups", as_labels=True), {}
-    for name, colour in colouring.key(views[0].lineage.cells).items():
-        own = np.where(colouring.values == (colouring.levels or []).index(name), times, np.nan)
-        if np.isfinite(own).sum() >= FEWEST_CELLS and varies(own[np.isfinite(own)]):
-            tracks[name] = Track(own, colour)
-        else:
-            notify(f"Group {name!r} is not drawn: it has under {FEWEST_CELLS} cells, or one time.")
-    if not tracks:
-        raise InputError(f"No group has {FEWEST_CELLS} cells that differ in pseudotime.")
-    return tracks, colouring.name
-
-
-def _dots(tracks: dict[str, Track], limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
-    """The cells to show, their times and their colours. No track's dots cover another's."""
-    from matplotlib.colors import to_rgba_array
-
-    samples = [sample_cells(track.times, max(limit // len(tracks), 1)) for track in tracks.values()]
-    cells = np.concatenate(samples)
-    times = np.concatenate([t.times[own] for t, own in zip(tracks.values(), samples, strict=True)])
-    if len(tracks) == 1:
-        return cells, times, CELL_COLOUR
-    palette = to_rgba_array([track.colour for track in tracks.values()])
-    mixed = np.random.default_rng(0).permutation(len(cells))
-    return cells[mixed], times[mixed], palette.repeat(list(map(len, samples)), axis=0)[mixed]
+def _add_keys(
+    ax: Axes,
+    tracks: dict[str, Track],
+    heading: str,
+    colouring: Colouring | None,
+    cells: NDArray[np.intp],
+    is_ours: bool,
+) -> None:
+    """Beside a figure of our own, and otherwise within the user's axes."""
+    places = ["outside right upper", "outside right lower"] if is_ours else ["best", "upper left"]
+    if len(tracks) > 1:
+        key = {name: track.colour for name, track in tracks.items()}
+        add_key(ax, key, heading, "-", is_ours, loc=places.pop(0))
+    if colouring is not None and colouring.levels is None:
+        ax.figure.colorbar(colouring.scale(), ax=ax).set_label(colouring.name, **PLAIN)
+    elif colouring is not None:
+        add_key(ax, colouring.key(cells), colouring.name, "o", is_ours, loc=places[0])
 
 
 def panel_title(dataset: Dataset, position: int, tables: list[pd.DataFrame]) -> str:
@@ -209,19 +177,6 @@ def panel_title(dataset: Dataset, position: int, tables: list[pd.DataFrame]) -> 
     is_whole = has_every_gene(dataset, table.index)
     own = table.iloc[[position] if is_whole else table.index.astype(str) == name]
     return f"{name}\n{caption(own.iloc[0])}" if len(own) == 1 else name
-
-
-def _read(matrix: Any, cells: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:
-    """A small dense part of a matrix in memory or on disk, read along its stored axis."""
-    if sparse.issparse(matrix) and matrix.format not in ("csr", "csc"):
-        matrix = matrix.tocsr()
-    if getattr(matrix, "format", None) == "csc":
-        return np.hstack([matrix[:, at : at + 1].toarray()[cells] for at in columns.tolist()])
-    parts = []
-    for start in range(0, len(cells), _ROWS_AT_ONCE):
-        part = matrix[cells[start : start + _ROWS_AT_ONCE]][:, columns]
-        parts.append(part.toarray() if sparse.issparse(part) else np.asarray(part))
-    return np.vstack(parts)
 
 
 def _scale_to_show(ax: Axes, curve: Floats, values: Floats) -> None:

@@ -40,19 +40,27 @@ def options_of_test(data: Data, result: Result | None, given: dict, to_fit: bool
         raise TypeError(f"Unexpected keyword argument {some_of(sorted(unknown))}.")
     test = None if result is None else result.parameters
     needed: tuple[str, ...] = _OF_CELLS
+    if not to_fit:
+        # Given trends need no depth, so cells are scaled to theirs only if the record names it.
+        if test is None or "depth" in test.vector_arguments:
+            given = {"depth": None, **given}
+        needed += _OF_FIT
     if to_fit and test is not None:
         needed += _OF_FIT + (_OF_ASSOCIATION if test.test == "association" else ())
     return recall_arguments(data, test, given, needed)
 
 
 def fit_curves(
-    data: Data,
     dataset: Dataset,
     times: Mapping[str, Floats],
     genes: NDArray[np.intp],
     options: dict,
+    depths: Floats | None = None,
 ) -> list[CurveSet]:
-    """For each set of cells, which is those with a time. All are at one sequencing depth."""
+    """For each set of cells, which is those with a time.
+
+    Each is at the mean depth of its own cells or, given every cell's `depths`, at a depth of 1.
+    """
     wanted = np.isin(np.arange(len(dataset.genes)), genes)
     fit: dict[str, Any] = {"depth": "auto", "covariates": None}
     fit |= {name: options[name] for name in _OF_FIT + _OF_ASSOCIATION if name in options}
@@ -61,16 +69,12 @@ def fit_curves(
     fit |= {"weights": None, "min_weight": 0.5, "min_cells": 1, "test": False}
     with collect_notices(quiet=True):
         analysis = analyse(dataset, dict(times), genes=wanted, workers=workers, **fit)
-        trends = [lineage.trends for lineage in analysis.lineages]
-        if len(trends) > 1 and analysis.depth != "none":
-            # Each was fitted at the mean depth of its own cells.
-            depth = _depth(data, dataset, fit["depth"], options)
-            cells = [np.isfinite(each) for each in times.values()]
-            common = depth[np.logical_or.reduce(cells)].mean()
-            trends = [
-                replace(each, unit=each.unit * common / depth[own].mean())
-                for each, own in zip(trends, cells, strict=True)
-            ]
+    trends = [lineage.trends for lineage in analysis.lineages]
+    if depths is not None:
+        trends = [
+            replace(each, unit=each.unit / depths[np.isfinite(own)].mean())
+            for each, own in zip(trends, times.values(), strict=True)
+        ]
     rows = np.cumsum(wanted)[genes] - 1
     return [
         CurveSet(each.times, each.expression()[rows], (low[rows], high[rows]))
@@ -79,11 +83,19 @@ def fit_curves(
     ]
 
 
-def _depth(data: Data, dataset: Dataset, depth: Any, options: dict) -> Floats:
+def relative_depths(
+    data: Data, dataset: Dataset, cells: np.ndarray, options: dict
+) -> Floats | None:
+    """Every cell's depth over the mean of `cells`, or None if `options` ignore depth."""
+    depth = options.get("depth", "auto")
+    if depth is None or (isinstance(depth, str) and depth == "none"):
+        return None
     if isinstance(depth, str) and depth == "auto":
         names = options.keys() & {"layer", "use_raw", "values", "n_jobs"}
-        return depth_score(data, **{name: options[name] for name in names}).to_numpy()
-    return as_numbers(cell_values(dataset, depth, "depth"), "depth")
+        with collect_notices(quiet=True):
+            depth = depth_score(data, **{name: options[name] for name in names}).to_numpy()
+    depths = as_numbers(cell_values(dataset, depth, "depth"), "depth")
+    return depths / depths[cells].mean()
 
 
 def read_curves(

@@ -85,9 +85,7 @@ def modules(
         if len(chosen) == 0:
             curves = np.empty((0, 1))
         elif trends is None:
-            curves = fit_curves(data, dataset, {view.name: view.times}, chosen, options)[
-                0
-            ].expression
+            curves = fit_curves(dataset, {view.name: view.times}, chosen, options)[0].expression
         else:
             curves = read_curves(dataset, trends, view.name, chosen).expression
         tables[view.name] = _grouped(dataset.genes[chosen], curves, n_modules)

@@ -8,7 +8,7 @@ from ptde._compiled.jit import Floats
 
 Labels = NDArray[np.intp]
 _MOST_GROUPS = 12  # when the number is chosen here
-_MOST_ALIKE = 0.8  # the correlation above which two groups' mean curves tell one story
+_MOST_ALIKE = 0.85  # the correlation above which two groups' mean curves tell one story
 _SMALLEST_SHARE = 0.01  # of the curves, in a group that is split off for being distinct
 _TREE_CURVES = 1500  # Ward's tree costs their square
 _MOST_ROUNDS = 50
@@ -18,7 +18,7 @@ def group_curves(curves: Floats, count: int | None) -> tuple[Labels, Floats]:
     """Each row's group, numbered from 0 by when it is high, and its correlation with the group.
 
     This is k-means on correlation, started from Ward's tree. Without `count`, it takes the number
-    with the best silhouette, and then more while all groups stay distinct: real trends vary
+    with the best silhouette, or the most beyond it that are all distinct: real trends vary
     smoothly from gene to gene, where the silhouette would stop at "up" and "down".
     """
     order = np.lexsort(curves.T)
@@ -67,9 +67,8 @@ def _choose(shapes: Floats, options: list[Labels]) -> Labels:
     if not options:
         return np.zeros(len(shapes), np.intp)
     best = int(np.argmax([_silhouette(shapes, labels) for labels in options]))
-    while best + 1 < len(options) and _are_distinct(shapes, options[best + 1]):
-        best += 1
-    return options[best]
+    distinct = [labels for labels in options[best:] if _are_distinct(shapes, labels)]
+    return distinct[-1] if distinct else options[best]
 
 
 def _silhouette(shapes: Floats, labels: Labels) -> float:
