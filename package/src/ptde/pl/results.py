@@ -4,10 +4,6 @@ import math
 
 import pandas as pd
 
-from ptde.tools.view import FDR, strongest
-
-__all__ = ["FDR", "caption", "strongest"]
-
 
 def caption(row: pd.Series) -> str:
     """The trend's range and the p-value, whose logarithm serves where it underflows to 0."""
