@@ -85,14 +85,14 @@ def fork(first: Lineage, second: Lineage) -> Fork:
     if not (len(ours) and len(theirs)):
         return Fork(cells, sides, own_times, own_times)
 
-    anchor = their_anchor = own_times.min()
-    moved = theirs
+    anchor, moved = -np.inf, theirs
     if len(in_first):
         trunk, their_trunk = first.times[in_first], second.times[in_second]
         anchor, their_anchor = np.quantile([trunk, their_trunk], _TRUNK_END, axis=1)
         if not np.array_equal(trunk, their_trunk):
             pace = trunk.std() / their_trunk.std() if trunk.std() * their_trunk.std() else 1.0
             moved = anchor + (theirs - their_anchor) * pace
+    anchor = max(anchor, min(ours.min(), moved.min()))
     if _ends_differ(ours, moved) and min(ours.max(), moved.max()) > anchor:
         stretch = (ours.max() - anchor) / (moved.max() - anchor)
         moved = np.where(moved > anchor, ours.max() - (moved.max() - moved) * stretch, moved)

@@ -13,7 +13,7 @@ _ROUNDS = 12
 
 def depth_factors(table: Table, has_trend: bool) -> Floats:
     """Units x bins x 1: the departure that the genes have in common."""
-    log_ratios, precisions = departures(table, has_trend)
+    log_ratios, precisions, _ = departures(table, has_trend)
     weights = 1.0 / (1.0 / precisions + _GENE_VARIANCE)
     # The skew of small counts is not an outlier, so those are never clipped.
     limits = _HUBER * np.sqrt(1.0 / weights) + 3.0 / precisions

@@ -15,7 +15,8 @@ from ptde.stats.samples.composition import common_coefficients, depth_factors
 from ptde.stats.samples.gls import fit, information
 from ptde.stats.samples.scores import Estimates, Scores
 from ptde.stats.samples.spread import multiples, sample_variances
-from ptde.stats.samples.table import Departures, Table, departures
+from ptde.stats.samples.table import Table, departures
+from ptde.stats.samples.windows import fit_windows
 
 _TERMS = 5  # a level and four cosines, which resolve a change in about a fifth of the cells
 _MOST_COLUMNS = 40  # with many groups, each gets fewer terms
@@ -90,7 +91,9 @@ def differences(
         by_term = np.array([values.sum(axis=0) for values in by_unit])
         parts = [_Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], 1))]
         return (
-            [*parts, _fit_windows(found, contrast, variances, window_basis)] if has_trend else parts
+            [*parts, _Part(*fit_windows(found, contrast, variances, window_basis), np.empty(0))]
+            if has_trend
+            else parts
         )
 
     size = max(_CHUNK_ENTRIES // table.sizes.size // WIDTH, 4) * WIDTH
@@ -124,28 +127,6 @@ def differences(
 
 def _spread(positions: np.ndarray, most: int) -> np.ndarray:
     return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
-
-
-def _fit_windows(
-    found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
-) -> _Part:
-    """A fit of the level alone in each window. The last two axes are windows x genes."""
-    windows, n_units = contrast.grid.windows(), len(variances)
-    sums = np.empty((n_units, 2, len(windows), found.precisions.shape[2]))
-    np.matmul(windows, found.precisions, out=sums[:, 0])
-    np.matmul(windows, found.precisions * found.log_ratios, out=sums[:, 1])
-    # The fit takes a mean variance, and the shares are then scaled to each window's own.
-    by_term = variances.mean(axis=0) * window_basis**2
-    by_unit = variances @ (window_basis**2).mean(axis=0)
-    kinds = np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)]) / max(by_unit.mean(), 1e-300)
-    z, root, shares = (
-        field.reshape(*field.shape[:-1], len(windows), -1)
-        for field in fit(sums.reshape(n_units, 1, 2, -1), contrast, by_unit[:, None])[:3]
-    )
-    shares = shares.sum(axis=0)
-    scale = np.sqrt(1.0 + shares * (kinds.sum(axis=0)[:, None] - 1.0))
-    shares = shares * kinds[:, None, :, None] / scale**2
-    return _Part(z / scale, root / scale[:, None], shares, np.empty(0))
 
 
 def _scores(part: _Part, mean: Floats, deviation: Floats) -> Scores:

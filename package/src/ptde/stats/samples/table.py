@@ -65,6 +65,7 @@ class Departures(NamedTuple):
 
     log_ratios: Floats  # to the common trend, linearised about the unit's smoothed ratio
     precisions: Floats  # of those, from the variation among cells
+    smooth: Floats  # the logarithm of that ratio
 
 
 def departures(table: Table, has_trend: bool) -> Departures:
@@ -98,7 +99,8 @@ def departures(table: Table, has_trend: bool) -> Departures:
     expected *= ratios
     fitted = expected / table.depths
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
-    return Departures(np.log(ratios) + sums / expected - 1.0, expected / variances)
+    smooth = np.log(ratios)
+    return Departures(smooth + sums / expected - 1.0, expected / variances, smooth)
 
 
 def smoother(centres: Floats) -> Floats:
