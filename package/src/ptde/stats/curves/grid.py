@@ -38,7 +38,7 @@ def make_grid(order: CellOrder) -> Grid:
     """No bin spans over a twentieth of the time, nor, but for ties, a twentieth of the cells."""
     times, strata = order.times, order.strata
     start, end = times.min(), times.max()
-    elapsed = (times / 2 - start / 2) / (end / 2 - start / 2)  # halves cannot overflow
+    elapsed = (times - start) / (end - start)
     points = _time_points(times)
     if points is None:
         slots = np.minimum((elapsed + order.ranks) * (MOST_BINS / 2), MOST_BINS - 1).astype(np.intp)
@@ -58,7 +58,7 @@ def make_grid(order: CellOrder) -> Grid:
         bins.astype(np.uint8),
         strata,
         (1 / exposure).astype(np.float32),
-        np.bincount(bins, times) / sizes if points is None else points,
+        start + np.bincount(bins, times - start) / sizes if points is None else points,
         sizes,
         exposures.sum(axis=1) ** 2 / np.bincount(bins, exposure**2),
         np.maximum(np.diff(centres), _CLOSEST),

@@ -45,9 +45,10 @@ def course_of_change(mean: Rows, grid: Grid) -> tuple[Pack, Pack, Pack]:
         time = pack_of(times[b])
         if b < last and not grid.has_time_points:
             # The vertex of a parabola through this bin and its neighbours.
-            before, after = times[b] - times[b - 1], times[b + 1] - times[b]
-            rise, fall = (mean[b] - mean[b - 1]) * after, (mean[b] - mean[b + 1]) * before
-            time += 0.5 * (rise * after - fall * before) / (rise + fall)
+            span = times[b + 1] - times[b - 1]
+            before = (times[b] - times[b - 1]) / span
+            rise, fall = (mean[b] - mean[b - 1]) * (1 - before), (mean[b] - mean[b + 1]) * before
+            time += 0.5 * span * (rise / (rise + fall) - before)
         peak = where(mean[b] > highest, time, peak)
         lowest, highest = least(lowest, mean[b]), most(highest, mean[b])
 
