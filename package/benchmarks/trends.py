@@ -125,7 +125,7 @@ def modules(seed: int, design: str, n_genes: int = 1000) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[3, 4])
     parser.add_argument("--no-mgcv", action="store_true")
     args = parser.parse_args()
     cases = [(seed, design) for seed in args.seeds for design in TIMES]

@@ -25,6 +25,9 @@ _COPIES = 4  # neighbours mostly share a bin, so they take turns among copies, o
 _STRATUM_PRIOR = 0.5  # in counts; without it a few cells could fit any trend
 _TOLERANCE = 0.004
 _DISPERSION_PRIOR = 4.0  # in cells: how much the gene's dispersion counts against a bin's own
+# Where a gene is off, which is below this share of its mean, it has a dispersion of its own. That
+# of a peak which mixes two fates would let the peak spread into those bins.
+_LOW_SHARE = 0.25
 _TINY = 1e-100
 
 
@@ -151,12 +154,13 @@ def fit_noise(
     """
     sums, lowest = rows_of(scratch.sums), rows_of(scratch.lowest)[0]
     n_bins, n_cells = len(grid.sizes), len(grid.bins)
-    squares = residual = index = pack_of(0.0)
+    squares = residual = index = low_rate = pack_of(0.0)
     indices, freedom = new_rows(), pack_of(_TINY)
     for b in range(n_bins):
         rate = sums[b] / exposure[b]
         scatter = sums[MOST_BINS + b] - sums[b] * rate
         squares, residual = squares + sums[MOST_BINS + b], residual + scatter
+        low_rate += sums[b] * (_LOW_SHARE / n_cells)
         indices[b] = where(rate > 0, scatter / rate, 0.0)
         index, freedom = index + indices[b], freedom + (rate > 0) * (grid.sizes[b] - 1)
     # The smallest value stands for one count, unless the values are steadier than such counts.
@@ -164,16 +168,20 @@ def fit_noise(
 
     # Given its sum, a bin's index of dispersion has the mean (n - 1) * (1 + (sum - 1) * k / n),
     # where k is 0 for Poisson counts, and n if one cell holds them all.
-    excess, scale = pack_of(0.0), pack_of(0.0)
+    excess = scale = low_excess = low_scale = pack_of(0.0)
     for b in range(n_bins):
         size, count = grid.sizes[b], sums[b] / unit
         weight = (count > 1.5) * (size - 1) * (count - 1) / (size + count)
         spread[b] = where(weight, (indices[b] / unit / (size - 1) - 1.0) * size / (count - 1), 0.0)
         excess, scale = excess + weight * spread[b], scale + weight
-    common = most(excess / most(scale, 1.0), 0.0)
+        weight = weight * (sums[b] < low_rate * exposure[b])
+        low_excess, low_scale = low_excess + weight * spread[b], low_scale + weight
+    overall = most(excess / most(scale, 1.0), 0.0)
+    low = most((low_excess + _DISPERSION_PRIOR * overall) / (low_scale + _DISPERSION_PRIOR), 0.0)
     for b in range(n_bins):
         # A stretch that mixes two fates is far noisier than the rest, so bins have some say.
         size, count = grid.sizes[b], sums[b] / unit
+        common = where(sums[b] < low_rate * exposure[b], low, overall)
         signal = common * most(count - 1.5, 0.0) / (common * count + size)
         evidence = (size - 1) * signal * signal
         own = common + (most(spread[b], 0.0) - common) * evidence / (evidence + _DISPERSION_PRIOR)
