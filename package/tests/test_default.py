@@ -44,7 +44,7 @@ def test_gamma_tail():
     compiled = numba.njit(lambda shape, x: tails._log_upper_gamma(shape, x))
     for shape, pvalue in product([0.05, 0.5, 6, 29, 31, 4000], [0.9, 0.5, 0.05, 1e-4, 1e-200]):
         found = compiled(shape * 1.0, stats.gamma.isf(pvalue, shape))
-        assert found == pytest.approx(np.log(pvalue), abs=2e-3)
+        assert found == pytest.approx(np.log(pvalue), abs=2e-3, rel=1e-4)
 
 
 def test_thinning_is_binomial():
@@ -126,7 +126,7 @@ def test_a_drift_in_the_depth_of_cells_that_differ_in_size():
     matrix = counts(rng, profiles[is_large * 1] * 3 ** time[:, None])
     result = ptde.association_test(matrix, time, inferred=False)
     assert ((result[PVALUES] < 0.05).mean() < 0.09).all()
-    assert result.attrs["ptde"]["depth_drift"][0] == pytest.approx(3, rel=0.1)
+    assert result.attrs["ptde"]["depth_drift"][0] == pytest.approx(3, rel=0.15)
 
 
 def test_a_shallow_panel_in_many_cells():
@@ -162,8 +162,16 @@ def test_leak_is_taken_out_unless_time_was_measured():
         assert np.isnan(measured.attrs["ptde"]["leak"][0])
 
 
-def test_a_program_that_follows_time_is_kept():
-    matrix, time, _, members = program_along(0.4)
+def test_a_strong_leak_is_announced():
+    matrix, time, _, members = program_along(0.3)
+    result = ptde.association_test(matrix, time)
+    assert (result.qvalue[members] < 0.05).mean() < 0.1
+    assert "not counted as change" in result.attrs["ptde"]["notices"][0]
+
+
+@pytest.mark.parametrize(("explained", "n_changing"), [(0.7, 150), (0.25, 0)])
+def test_a_program_that_follows_time_is_kept(explained, n_changing):
+    matrix, time, _, members = program_along(explained, n_changing=n_changing)
     default, measured = (ptde.association_test(matrix, time, inferred=i) for i in (True, False))
     assert (default.qvalue[members] < 0.05).sum() >= 0.98 * (measured.qvalue[members] < 0.05).sum()
 

@@ -30,7 +30,6 @@ _LITTLE_FREEDOM = 0.1
 class Arrangement(NamedTuple):
     order: CellOrder
     timeline: Timeline
-    groups: Longs  # of the categorical covariates, at each position
 
 
 class Adjustment:
@@ -83,7 +82,6 @@ class Adjustment:
                 tie_sizes,
             ),
             make_timeline(ranks, strata, features, self.hashes[order]),
-            self.groups[order],
         )
 
     def _warn_of_little_freedom(self, strata: Longs) -> None:

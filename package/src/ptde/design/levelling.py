@@ -15,11 +15,11 @@ _CELLS_PER_STAGE, _MOST_STAGES = 50, 32
 _SPARED = 0.005  # the share of cells that may stay too shallow, so that they do not set the level
 
 
-def smooth_drift(timeline: Timeline, exposure: Floats, groups: np.ndarray) -> Floats:
-    """The course of log depth over the bins, within groups, as far as it rises above the noise."""
-    logs = np.log(exposure)
-    logs -= group_means(logs, groups)
-    sizes = timeline.table(np.ones(len(logs)), groups)
+def smooth_drift(timeline: Timeline, exposure: Floats) -> Floats:
+    """The course of log depth over the bins, within strata, as far as it rises above the noise."""
+    logs, strata = np.log(exposure), timeline.strata
+    logs -= group_means(logs, strata)
+    sizes = timeline.table(np.ones(len(logs)), strata)
     basis = whitened_within(sizes, timeline.basis) / np.sqrt(len(logs))
     scores = np.bincount(timeline.bins, logs) @ basis
     noise = max(logs @ logs - scores @ scores, 1e-9) / max(len(logs) - len(sizes) - len(scores), 1)
@@ -28,45 +28,45 @@ def smooth_drift(timeline: Timeline, exposure: Floats, groups: np.ndarray) -> Fl
     return basis[:, :n_terms] @ scores[:n_terms]
 
 
-def kept_shares(timeline: Timeline, exposure: Floats, groups: np.ndarray, drift: Floats) -> Floats:
+def kept_shares(timeline: Timeline, exposure: Floats, drift: Floats) -> Floats:
     """For each cell. It depends on the cell's time, and on its own depth only where the spread of
     depth drifts too: a real cell's depth is partly its biology."""
-    surplus = drift[timeline.bins]
-    surplus = surplus + _beyond_drift(timeline, np.log(exposure) - surplus, groups)
+    surplus, strata = drift[timeline.bins], timeline.strata
+    surplus = surplus + _beyond_drift(timeline, np.log(exposure) - surplus, strata)
     if not surplus.any():
         return np.ones(len(surplus))
-    sizes = np.bincount(groups)
+    sizes = np.bincount(strata)
     if len(sizes) == 1:
         level = np.quantile(surplus, _SPARED)
     else:
-        in_order = surplus[np.lexsort((surplus, groups))]
-        level = in_order[np.cumsum(sizes) - sizes + (_SPARED * sizes).astype(int)][groups]
+        in_order = surplus[np.lexsort((surplus, strata))]
+        level = in_order[np.cumsum(sizes) - sizes + (_SPARED * sizes).astype(int)][strata]
     return np.exp(np.minimum(level - surplus, 0.0))
 
 
-def _beyond_drift(timeline: Timeline, logs: Floats, groups: np.ndarray) -> Floats:
-    """Where a group's stages of time still differ in level or spread: how far each cell's log depth
-    lies above the group's at the same quantile."""
-    logs = logs - group_means(logs, groups)
-    table = timeline.table(np.ones(len(logs)), groups)
+def _beyond_drift(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Floats:
+    """Where a stratum's stages of time still differ in level or spread: how far each cell's log depth
+    lies above the stratum's at the same quantile."""
+    logs = logs - group_means(logs, strata)
+    table = timeline.table(np.ones(len(logs)), strata)
     sizes = table.sum(axis=1, keepdims=True)
     n_stages = np.clip(sizes // _CELLS_PER_STAGE, 1, _MOST_STAGES)
     stage_of_bin = ((table.cumsum(axis=1) - 0.5 * table) / sizes * n_stages).astype(np.intp)
-    stages = groups.astype(np.intp) * _MOST_STAGES + stage_of_bin[groups, timeline.bins]
+    stages = strata.astype(np.intp) * _MOST_STAGES + stage_of_bin[strata, timeline.bins]
     counts = np.bincount(stages, minlength=len(table) * _MOST_STAGES)
     freedom = np.count_nonzero(counts.reshape(len(table), -1), axis=1) - 1
     is_uneven = np.zeros(len(table), bool)
-    for values in (logs, np.abs(logs) - group_means(np.abs(logs), groups)):
+    for values in (logs, np.abs(logs) - group_means(np.abs(logs), strata)):
         between = np.bincount(stages, values, len(counts)) ** 2 / np.maximum(counts, 1)
-        variance = np.maximum(np.bincount(groups, values**2) / sizes[:, 0], 1e-12)
+        variance = np.maximum(np.bincount(strata, values**2) / sizes[:, 0], 1e-12)
         chi_square = between.reshape(len(table), -1).sum(axis=1) / variance
         is_uneven |= special.chdtrc(np.maximum(freedom, 1), chi_square) < _UNEVEN_LEVEL
-    surplus, cells = np.zeros(len(logs)), np.flatnonzero(is_uneven[groups])
+    surplus, cells = np.zeros(len(logs)), np.flatnonzero(is_uneven[strata])
     if len(cells):
         by_stage = cells[np.lexsort((timeline.hashes[cells], logs[cells], stages[cells]))]
-        own, stages = groups[by_stage], stages[by_stage]
+        own, stages = strata[by_stage], stages[by_stage]
         quantiles = (np.arange(len(cells)) - np.searchsorted(stages, stages) + 0.5) / counts[stages]
-        pooled = logs[cells][np.lexsort((logs[cells], groups[cells]))]
+        pooled = logs[cells][np.lexsort((logs[cells], strata[cells]))]
         places = np.searchsorted(own, own) + (quantiles * sizes[own, 0]).astype(np.intp)
         surplus[by_stage] = logs[by_stage] - pooled[places]
     return surplus

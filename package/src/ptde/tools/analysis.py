@@ -37,6 +37,8 @@ from ptde.tools.binning import counts_of
 from ptde.tools.depth_source import check_proportional, settle_depth
 from ptde.tools.replicates import find_replicates
 
+_NOTABLE_LEAK = 0.15  # more than a strong trajectory absorbs
+
 
 @dataclass(frozen=True)
 class LineageResult:
@@ -120,7 +122,7 @@ def analyse(
                     check_proportional(given, sums, cells.timeline.bins)
                 seeks_leak = inferred and not adjustment.has_few_times
                 shared = fit_shared(sums, cells.timeline, given, seeks_leak, gene_hashes)
-                drift = smooth_drift(cells.timeline, shared.exposure, cells.groups)
+                drift = smooth_drift(cells.timeline, shared.exposure)
                 request = partial(
                     _count_request, cells, shared, drift, is_thinned, gene_hashes, min_cells
                 )
@@ -175,7 +177,7 @@ def _count_request(
     if min_cells is not None:
         thinning = None
         if is_thinned:
-            kept = kept_shares(timeline, shared.exposure, cells.groups, drift)
+            kept = kept_shares(timeline, shared.exposure, drift)
             thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
         trend = TrendTest(timeline, shared, min_cells)
         statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
@@ -194,6 +196,12 @@ def _result(
     test = measured.outputs.get("test")
     if test is not None and not (test.status == OK).any():
         notify(f"Lineage {lineage.name!r}: no gene could be tested. The status column says why.")
+    if plan.leak > _NOTABLE_LEAK:
+        notify(
+            f"Lineage {lineage.name!r}: pseudotime explains {plan.leak:.0%} of a program of genes "
+            "that also vary together at any one time. Inference could have caused that, so it is "
+            "not counted as change. If time was measured, say so, and it will be."
+        )
     times = cast(Curves, measured.request.statistics["curves"]).times
     return LineageResult(
         lineage.name,

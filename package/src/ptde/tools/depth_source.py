@@ -20,7 +20,7 @@ FEWEST_GENES = 50  # expressed; with fewer, a few changing genes can pass for "m
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
 # By how many percent counts may rise with 1% more of a given depth. A few genes can follow cell
 # size more steeply than all do, and a noisy depth flattens the slope without being wrong.
-_STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.7, 0.1
+_STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.8, 0.1
 _EVIDENCE = 4.0  # standard errors past those limits
 
 

@@ -33,6 +33,9 @@ _HINT = 0.4  # the same, for the rough programs of a sample: under it, no more i
 _STRONG_LEAK, _MOST_REFINEMENTS = 0.15, 3
 _SOFT_STEPS, _HARD_STEPS = 6, 4
 _OUTLYING = 7.0  # standard deviations of a flat gene's misfit, from which a gene has no say
+# Where a gene expects fewer counts than this in a stretch of time, a count there looks like a
+# change. Dropping such genes would bias that stretch's composition, so it is heeded less.
+_HEEDED_COUNTS = 4.0
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
 
 
@@ -79,13 +82,17 @@ class _Fit:
         self.composition = np.ones(len(timeline.centres))
         self.shifts: Floats | None = None  # bins x genes
         self._root = np.sqrt(table.information)[:, None]
+        leverages = np.maximum((timeline.basis**2).sum(axis=1), 1.0)
+        self._heeded = np.minimum(
+            np.outer(1.0 / (_HEEDED_COUNTS * leverages), table.information), 1.0
+        )
 
     def scores(self) -> Floats:
-        return self._scores(self.table.expected(self.composition, self.shifts))
+        return self._scores(self.table.by_bin - self.table.expected(self.composition, self.shifts))
 
-    def _scores(self, expected: Floats) -> Floats:
-        """Genes x terms; standard normal for a gene that follows `expected`."""
-        sums = (self.table.by_bin - expected).T @ self.basis
+    def _scores(self, residuals: Floats) -> Floats:
+        """Genes x terms; standard normal for a gene whose bins x genes residuals are noise."""
+        sums = residuals.T @ self.basis
         return sums * (self._root / np.maximum(self.table.totals, 1.0)[:, None])
 
     def update_composition(self) -> None:
@@ -94,7 +101,7 @@ class _Fit:
         if not (self.has_composition and table.totals.any()):
             return
         expected = table.expected(self.composition, self.shifts)
-        weights = _robust_fit(self._scores(expected), self._root)[1]
+        weights = _robust_fit(self._scores((table.by_bin - expected) * self._heeded), self._root)[1]
         weights *= table.information / np.maximum(table.totals, 1.0)
         by_bin, by_group = table.by_bin @ weights, table.by_group @ weights
         if self.shifts is not None:
