@@ -1,10 +1,11 @@
-"""`ptde test` from arguments to files, checked against the library's own answer."""
+"""The commands from arguments to files, checked against the library's own answer."""
 
 import io
 import os
 import signal
 import subprocess
 import sys
+from typing import get_args
 
 import h5py
 import numpy as np
@@ -15,6 +16,8 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
+from ptde.cli.options import VALUES
+from ptde.inputs.types import Values
 from ptde.io import stores
 from ptde.io.writers import original_name
 from ptde.matrix import sources
@@ -35,6 +38,9 @@ def adata():
             "size": size,
             "fate": rng.random(300),
             "plate": np.arange(300) % 20,
+            "arm": np.where(np.arange(300) % 2, "drug", "none"),
+            "left": np.where(np.arange(300) % 3 == 1, np.nan, time),
+            "right": np.where(np.arange(300) % 3 == 2, np.nan, time),
             "day": pd.Categorical(np.array(["d0", "d2", "d10"])[(3 * time).astype(int)]),
         },
         index=[f"{i:03}" for i in range(300)],
@@ -59,8 +65,8 @@ def read(path):
     return table.assign(gene=table["gene"].map(original_name))
 
 
-def assert_writes(arguments, expected):
-    assert main(["test", *arguments.split(), "-o", "out.tsv"]) == 0
+def assert_writes(arguments, expected, command="test"):
+    assert main([command, *arguments.split(), "-o", "out.tsv"]) == 0
     pd.testing.assert_frame_equal(read("out.tsv"), read(io.StringIO(expected.to_csv(sep="\t"))))
 
 
@@ -72,6 +78,9 @@ def assert_writes(arguments, expected):
         ("time --depth size --covariate fate", "time", {"depth": "size", "covariates": "fate"}),
         ("time --layer reversed -j 1", "time", {"layer": "reversed"}),
         ("time --genes 007 NA --genes 1e5", "time", {"genes": ["007", "NA", "1e5"]}),
+        ("time --samples plate", "time", {"samples": "plate"}),
+        ("time --min-fold-change 2", "time", {"min_fold_change": 2}),
+        ("time --measured-time --values counts", "time", {"inferred": False, "values": "counts"}),
         ("time other", ["time", "other"], {}),
         ("both", ["time", "other"], {}),
         ("time --weights fate --min-weight 0.3", "time", {"weights": "fate", "min_weight": 0.3}),
@@ -81,6 +90,52 @@ def assert_writes(arguments, expected):
 def test_options_reach_the_test(adata, arguments, pseudotime, options):
     expected = ptde.association_test(adata, pseudotime, **options)
     assert_writes(f"cells.h5ad --pseudotime {arguments}", expected)
+
+
+def test_the_kinds_of_values_are_the_librarys():
+    assert get_args(Values) == VALUES
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        ("--samples plate --reference none", {"samples": "plate", "reference": "none"}),
+        ("--samples plate --cell-table cells.csv", {"samples": "plate"}),
+        ("--samples none --amount plate", {"samples": None, "covariates": "plate"}),
+    ],
+)
+def test_conditions(adata, capsys, arguments, options):
+    expected = ptde.condition_test(adata, "time", "arm", **options)
+    assert_writes(
+        f"cells.h5ad --pseudotime time --condition arm {arguments}", expected, "conditions"
+    )
+    replicates = "the samples in 'plate'" if options["samples"] else "cells"
+    assert f"The replicates are {replicates}" in capsys.readouterr().err
+
+
+def test_conditions_must_be_told_the_samples(capsys):
+    arguments = "conditions cells.h5ad --pseudotime time --condition arm -o out.tsv"
+    with pytest.raises(SystemExit):
+        main(arguments.split())
+    assert main([*arguments.split(), "--samples", "arm"]) == 2
+    assert "--samples none takes cells as the replicates" in capsys.readouterr().err
+
+
+def test_lineages_with_plots(adata, folder, capsys):
+    options = {"samples": "plate", "genes": ["$x_$"], "pairwise": True}
+    expected = ptde.lineage_test(adata, ["left", "right"], **options)
+    arguments = "--samples plate --genes $x_$ --pairwise --plots p"
+    assert_writes(f"cells.h5ad --pseudotime left right {arguments}", expected, "lineages")
+    err = capsys.readouterr().err
+    assert "left versus right: 0 of 1 tested genes differ" in err
+    assert "blank" not in err
+    assert {path.stem for path in (folder / "p").iterdir()} == {"qq", "genes", "samples"}
+
+
+def test_modules(adata):
+    arguments = "test cells.h5ad --pseudotime time -o out.tsv --modules m.tsv --n-modules 1"
+    assert main(arguments.split()) == 0
+    assert set(read("m.tsv")["gene"]) == set(read("out.tsv").query("qvalue < 0.05")["gene"])
 
 
 @pytest.mark.parametrize("table", ["", "--cell-table cells.csv"])
@@ -155,6 +210,7 @@ def test_no_discovery_replaces_earlier_plots(folder, capsys):
         ("cells.h5ad --pseudotime time --genes Sept2", "Nearest names: 'SEPT2'"),
         ("cells.h5ad --pseudotime time --use-raw", "no .raw"),
         ("cells.h5ad --pseudotime time --min-cells 0", "--min-cells"),
+        ("cells.h5ad --pseudotime time --n-modules 3", "needs --modules"),
         ("cells.h5ad --pseudotime time -o cells.h5ad", "end it in .tsv"),
         ("cells.h5ad --pseudotime time --cell-table cells.csv -o cells.csv", "change the input"),
         ("cells.h5ad --pseudotime time --trends ./out.tsv", "Two outputs"),

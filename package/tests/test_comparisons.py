@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import anndata
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -221,6 +222,38 @@ def test_three_lineages_overall_and_in_pairs():
     pairs = ptde.lineage_test(data, keys, pairwise=True).set_index(["lineage", "versus"])
     assert list(pairs.index.unique()) == list(combinations(keys, 2))
     assert_calibrated(pairs.query("lineage == 't1' and versus == 't2'")["pvalue"])
+
+
+def test_a_tall_brief_peak_is_not_carried_to_the_end():
+    rng = np.random.default_rng(6)
+    time, is_first = rng.random(1500), rng.random(1500) < 0.5
+    peak = np.log(300) * is_first * np.exp(-(((time - 0.4) / 0.07) ** 2))
+    times = {"first": np.where(is_first, time, np.nan), "second": np.where(is_first, np.nan, time)}
+    data = cells_of(np.outer(peak, np.arange(GENES) < CHANGED), rng)
+    result = ptde.lineage_test(data, times)[:CHANGED]
+    assert (result["higher"] == "first").all()
+    assert result["log2_fold_change_end"].abs().max() < 2
+    assert result["score"].min() > 4
+
+
+def test_a_least_fold_change(branched):
+    strict, lenient = (
+        ptde.lineage_test(branched, ["t0", "t1"], min_fold_change=least)["qvalue"] < 0.05
+        for least in (4.5, 2)
+    )
+    assert not strict.any()
+    assert lenient[:CHANGED].mean() > 0.6
+    assert not lenient[CHANGED:].any()
+
+
+def test_the_plot_shows_each_samples_own_level(treated):
+    flat = anndata.AnnData(1.0 + treated.obs[["donor"]].to_numpy(), treated.obs)
+    ax = ptde.pl.samples(flat, "time", "0", samples="donor", groups="group", depth=None)
+    middles = [np.median(line.get_ydata()) for line in ax.lines]
+    np.testing.assert_allclose(middles, [1, 3, 5, 7, 4, 2, 4, 6, 8, 5])
+    axes = ptde.pl.samples(treated, "time", result=compare(treated), n_genes=2)
+    assert [len(ax.lines) for ax in axes] == [10, 10]
+    plt.close("all")
 
 
 def test_lineages_need_cells_of_their_own(branched):
