@@ -9,7 +9,7 @@ RUN := PATH="$(CURDIR)/$(BIN):$$PATH"
 SNAKEMAKE = $(BIN)/snakemake --workflow-profile workflow/profiles/$(PROFILE) $(ARGS)
 CHECKS := package/pyproject.toml
 
-.PHONY: all smoke reference retry check-method test test-cluster lint bench setup lock help
+.PHONY: all smoke reference accuracy docs report retry check-method test test-cluster test-conda lint bench setup lock help
 
 all: setup ## Run the benchmark in CONFIG, here or with PROFILE=slurm
 	$(SNAKEMAKE) --configfile "$(CONFIG)"
@@ -18,7 +18,17 @@ smoke: setup ## Run a tiny benchmark
 	$(SNAKEMAKE) --configfile config/smoke.yaml
 
 reference: CONFIG = config/reference.yaml
-reference: all ## Remake results/reference; DATA is the folder of pancreas_15958genes.h5ad
+reference: all ## Remake results/reference; DATA is the folder of the pancreas and Paul data
+	$(BIN)/python scripts/keep_runs.py $(CONFIG) results/reference/kept.zip
+
+accuracy: setup ## Measure ptde's calibration for docs/accuracy.md; needs DATA too
+	$(SNAKEMAKE) --configfile config/accuracy.yaml -- results/accuracy/tables/summary.tsv
+
+docs: setup ## Fill the tables of docs/accuracy.md from those two runs
+	$(BIN)/python scripts/fill_tables.py docs/accuracy.md
+
+report: setup ## Pack a finished run of CONFIG into Snakemake's own report, results/report.zip
+	$(SNAKEMAKE) --configfile "$(CONFIG)" --report results/report.zip
 
 retry: setup ## Run the failed methods of CONFIG again
 	$(BIN)/python scripts/forget_failures.py "$(CONFIG)"
@@ -33,6 +43,9 @@ test: setup ## Test the package and the workflow
 
 test-cluster: setup ## Run the smoke config through a throwaway SLURM on this machine, as root
 	$(RUN) bash workflow/tests/cluster/run.sh
+
+test-conda: setup ## Run a small config with --sdm conda; needs conda on PATH
+	$(RUN) PTDE_TEST_CONDA=1 pytest workflow/tests/test_conda.py $(ARGS)
 
 lint: setup ## Run ruff, import-linter, mypy and Snakemake's linter
 	$(BIN)/ruff check --config $(CHECKS) .

@@ -1,6 +1,7 @@
 # The paper's whole grid, for a cluster: `make CONFIG=config/paper.yaml PROFILE=slurm DATA=folder`.
 # docs/paper.md says how to get the case study, and which settings here are our assumptions.
 name: paper
+controls: true
 threads: 10
 time_limit_seconds: 172800  # 48 h
 memory_limit_mb: 180000
@@ -42,9 +43,12 @@ methods:
   - ptde-unadjusted
   - {name: spearman, threads: 1}
   - pseudotimede-fast
+  - {name: pseudotimede-fast-thinned, adapter: pseudotimede-fast, params: {thin_to: 0.05}}
   - {name: pseudotimede-fix, shards: {50000: 4, fibroblasts: 16}}
   - {name: tradeseq, shards: {50000: 4, fibroblasts: 16}}
   - {name: nbgam, shards: {50000: 4, fibroblasts: 16}}
   - {name: deseq2, threads: 1}
-  - {name: tdeseq, only: [paper]}
+  - {name: glmgampoi, threads: 1}
+  - {name: edger, threads: 1}
+  - {name: tdeseq, only: [paper], params: {model: lmm}}
   - {name: pseudotimede-permute, only: [paper], shards: {1000: 2, 5000: 10, 50000: 40}}

@@ -1,67 +1,92 @@
 # The run kept in results/reference: `make reference DATA=folder`, with the R packages installed.
 name: reference
-
-scenarios:
-  - name: paper
-    n_cells: [1000, 5000, 10000, 50000, 100000]
-    replicates: {1000: 3, 5000: 1, 10000: 3, 50000: 1}
-    pseudotime: inferred
-  - name: true-time  # the paper's scenario without double dipping
-    n_cells: [10000, 100000]
-  - name: all-null
-    n_cells: [1000, 10000]
-    replicates: {1000: 3, 10000: 1}
-    # Independent genes, which a KS test over genes assumes.
-    settings: {de_fraction: 0, correlated: false}
-  - name: weak
-    n_cells: [10000]
-    settings: {fold_change: [1.2, 2]}
-  - name: moderate  # about half of its DE genes can be found at a size that slow methods afford
-    n_cells: [1000]
-    replicates: 3
-    settings: {fold_change: [1.5, 4]}
-  - name: depth-drift
-    n_cells: [1000]
-    replicates: 3
-    settings: {depth_drift: 2}
-  - name: batch
-    n_cells: [1000, 10000]
-    replicates: {1000: 3, 10000: 1}
-    settings: {batches: 4, batch_confounding: 0.7}
-  - name: tied-time
-    n_cells: [1000]
-    replicates: 3
-    settings: {time_points: 5}
-  - name: no-trajectory
-    n_cells: [1000]
-    replicates: 3
-    pseudotime: inferred
-    settings: {trajectory: false}
+controls: true
+# Without this line the R peers run again, and are timed on this machine.
+kept: results/reference/kept.zip
 
 datasets:
-  - name: pancreas
+  - &pancreas
+    name: pancreas-cells
     path: $DATA/pancreas_15958genes.h5ad
     credit: Bastidas-Ponce et al. 2019; 1,000 cells as distributed with the R package scplotter
+    test: false
+  - <<: *pancreas
+    name: pancreas
     pseudotime: pseudotime_lineage1
     cell_type: cell_type
     embedding: X_umap
     min_cells: 10
+    test: true
     fidelity: true
+  - name: paul-cells
+    path: $DATA/paul15_3004genes.h5ad
+    credit: Paul et al. 2015, as distributed with the R package tradeSeq
+    test: false
+  - {name: pbmc-cells, loader: pbmc, credit: "10x Genomics, as distributed with scanpy", test: false}
+
+scenarios:
+  - name: paper
+    n_cells: [1000, 10000, 100000]
+    replicates: {1000: 3, 100000: 1}
+    pseudotime: inferred
+  - &small {name: true-time, n_cells: [1000], replicates: 3}
+  # Independent genes, which a KS test over genes assumes.
+  - {<<: *small, name: all-null, settings: {de_fraction: 0, correlated: false}}
+  - {<<: *small, name: weak, settings: {fold_change: [1.5, 4]}}
+  - {<<: *small, name: depth-drift, settings: {depth_drift: 2}}
+  - {<<: *small, name: batch, settings: {batches: 4, batch_confounding: 0.7}}
+  - {<<: *small, name: tied-time, settings: {time_points: 5, batches: 2, fold_change: [1.5, 4]}}
+  - {<<: *small, name: faint, pseudotime: inferred, settings: {effect: 0.35}}
+  - {<<: *small, name: no-trajectory, pseudotime: inferred, settings: {trajectory: false}}
+  - {<<: *small, name: dispersion, simulator: dispersion, n_cells: [2000], n_genes: 1000}
+  - {<<: *small, name: heavy-tails, simulator: heavy-tails, n_cells: [2000], n_genes: 1000}
+  - {<<: *small, name: programs, simulator: programs, n_cells: [2000]}
+  - &planted {<<: *small, name: pancreas-planted, simulator: planted, reference: pancreas-cells}
+  - {<<: *planted, name: pancreas-null, settings: {de_fraction: 0}}
+  - {<<: *planted, name: pancreas-drift, settings: {depth_drift: 3}}
+  - {<<: *planted, name: pancreas-narrow, settings: {fold_change: [4, 12], peak_width: 0.03}}
+  - {<<: *planted, name: paul-drift, reference: paul-cells, settings: {depth_drift: 3, fold_change: [1.5, 4]}}
+  - {<<: *planted, name: pbmc-planted, reference: pbmc-cells, n_cells: [700], n_genes: 700}
+  - {<<: *small, name: donors, simulator: donors, n_cells: [2000]}
+  - {<<: *small, name: fork, simulator: fork, n_cells: [1500]}
 
 methods:
   - ptde
-  - ptde-unadjusted
-  - {name: spearman, replicates: 1, gene_sample: {50000: 200}}
-  - {name: pseudotimede-fast, replicates: 1, gene_sample: {true-time: 500}}
-  - &gam
-    name: pseudotimede-fix
-    only: [paper, moderate, depth-drift, pancreas]
+  - {name: ptde-measured, adapter: ptde, params: {inferred: false}, only: [weak, programs, pancreas-planted]}
+  - {name: ptde-unadjusted, only: [paper, true-time, depth-drift, pancreas]}
+  - {name: glmgampoi, max_cells: 10000, gene_sample: {1000: 1000, 2000: 500, 10000: 200, pancreas: 1000}}
+  - name: edger
+    only: [true-time, weak, batch, tied-time, heavy-tails, pancreas-planted, pancreas-null, pancreas-drift, paul-drift]
+    max_cells: 2000
+    gene_sample: 500
+  - name: pseudotimede-fast
+    only: [paper, true-time, all-null, weak, depth-drift, tied-time, faint, no-trajectory, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
+    gene_sample: {1000: 1000, 10000: 500, 100000: 100, pancreas: 1000}
+  - name: pseudotimede-fast-thinned
+    adapter: pseudotimede-fast
+    params: {thin_to: 0.05}
+    only: [depth-drift, dispersion, heavy-tails, programs, pancreas-drift, paul-drift]
+    gene_sample: 1000
+  - &slow
+    name: tradeseq
+    only: [paper, pancreas]
     max_cells: 10000
-    replicates: 1
-    gene_sample: {1000: 600, 5000: 100, 10000: 300, depth-drift: 300, pancreas: 1000}
-  - {<<: *gam, name: tradeseq}
-  - {<<: *gam, name: deseq2}
-  - {<<: *gam, name: nbgam, only: [paper, moderate, depth-drift]}
-  - {<<: *gam, name: tdeseq, only: [paper, moderate, depth-drift], max_cells: 50000}
-  - {<<: *gam, name: scmasigpro, only: [paper, moderate, depth-drift]}
-  - {<<: *gam, name: pseudotimede-permute, only: [paper], max_cells: 1000, gene_sample: 30}
+    replicates: {1000: 3, 10000: 1}
+    gene_sample: {1000: 200, 10000: 40, pancreas: 200}
+  - <<: *slow
+    name: tradeseq-offset
+    adapter: tradeseq
+    params: {own_offset: false}
+    only: [true-time, batch, tied-time, pancreas-drift, pancreas-narrow]
+  - {<<: *slow, name: pseudotimede-fix, only: [paper, tied-time, pancreas]}
+  - {<<: *slow, name: tdeseq, only: [paper, true-time, batch, tied-time]}
+  - {<<: *slow, name: deseq2, only: [true-time, batch]}
+  - {<<: *slow, name: nbgam, only: [true-time, batch, pancreas-narrow]}
+  - {name: scmasigpro, only: [paper], max_cells: 10000, replicates: {1000: 3, 10000: 1}}
+  - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 6}
+  - ptde-conditions
+  - {name: edger-pseudobulk, params: {bins: {grid: [1, 3]}}}
+  - {name: lamian, gene_sample: 500}
+  - {name: tradeseq-conditions, gene_sample: 200}
+  - ptde-lineages
+  - {name: tradeseq-lineages, gene_sample: 300}

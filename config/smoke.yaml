@@ -1,5 +1,6 @@
 # Every part of the workflow in about a minute. Its figures mean little.
 name: smoke
+controls: true
 
 scenarios:
   - {name: paper, n_cells: [300], n_genes: 300, pseudotime: principal-curve}

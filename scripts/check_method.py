@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmark import config
 from benchmark.checking import check
-from ptde.errors import InputError
+from benchmark.errors import BenchmarkError
+from benchmark.plan import config
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -15,9 +15,9 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     try:
         entries = (
-            config.validated(config.read(arguments.config))["methods"] if arguments.config else []
+            config.validated(config.read(arguments.config)).methods if arguments.config else []
         )
-        named = [entry for entry in entries if entry["name"] == arguments.method]
+        named = [vars(entry) for entry in entries if entry.name == arguments.method]
         print(check(named[0] if named else {"name": "method", "adapter": arguments.method}))
-    except (InputError, OSError) as error:
+    except (BenchmarkError, OSError) as error:
         sys.exit(f"FAILED: {error}")

@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmark import config
-from benchmark.plan import Plan
+from benchmark.errors import BenchmarkError
+from benchmark.plan import config
+from benchmark.plan.plan import Plan
 from benchmark.storage import read_json
-from ptde.errors import InputError
 
 
 def forget_failures(plan: Plan) -> None:
@@ -23,5 +23,5 @@ if __name__ == "__main__":
     parser.add_argument("config", type=Path)
     try:
         forget_failures(Plan(config.read(parser.parse_args().config)))
-    except (InputError, OSError) as error:
+    except (BenchmarkError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -21,7 +21,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from benchmark.scenarios import simulate
+from benchmark.data.scenarios import simulate
 from ptde import knn_smooth
 
 K = 16

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 
 @dataclass
 class Job:
@@ -10,5 +12,6 @@ class Job:
     covariates: list[str]  # columns of data.obs to adjust for
     threads: int
     seed: int
-    subsamples: Any = None  # cells x n re-inferred pseudotimes, NaN for cells left out
+    size_factors: np.ndarray  # each cell's depth, corrected for the genes that change with time
+    subsamples: np.ndarray | None = None  # cells x n re-inferred pseudotimes, NaN if left out
     shared: Any = None  # what the adapter's prepare() returned

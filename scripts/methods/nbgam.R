@@ -1,14 +1,10 @@
-# A plain negative binomial GAM from mgcv, with the covariates and the log of each cell's total.
+# A plain negative binomial GAM from mgcv, with the covariates and the size factors.
 #| requires: [mgcv]
 #| install: https://cran.r-project.org/package=mgcv
 #| params: {k: 6}
 #| subset: exact
 #| seconds_per_million: 80
 #| bytes_per_value: 20
-
-prepare <- function(counts, cells, job) {
-  log(pmax(Matrix::colSums(counts), 1))
-}
 
 run <- function(counts, cells, job) {
   time <- cells$pseudotime
@@ -18,7 +14,7 @@ run <- function(counts, cells, job) {
     y <- counts[gene, ]
     fit <- try(mgcv::gam(
       y ~ 0 + fixed + s(time, k = k, bs = "cr"),
-      offset = job$shared, family = mgcv::nb(), method = "REML"
+      offset = log(job$size_factors), family = mgcv::nb(), method = "REML"
     ))
     if (inherits(fit, "try-error")) NA_real_ else summary(fit)$s.pv
   }

@@ -9,11 +9,16 @@
 run <- function(counts, cells, job) {
   # Its knots lie in [0, 1], and on a plain matrix it returns NA for every gene.
   time <- (cells$pseudotime - min(cells$pseudotime)) / diff(range(cells$pseudotime))
-  result <- PseudotimeDE::runPseudotimeDE(
-    gene.vec = rownames(counts),
-    ori.tbl = data.frame(cell = rownames(cells), pseudotime = time), sub.tbl = NULL,
-    mat = SingleCellExperiment::SingleCellExperiment(list(counts = counts)),
-    model = job$params$model, mc.cores = job$threads, SIMPLIFY = FALSE
-  )
-  setNames(vapply(result, \(gene) as.double(gene$fix.pv), 0), rownames(counts))
+  table <- data.frame(cell = rownames(cells), pseudotime = time)
+  data <- SingleCellExperiment::SingleCellExperiment(list(counts = counts))
+  # runPseudotimeDE is this loop, but does not pass on `k`, which few time points need.
+  k <- min(6, length(unique(time)))
+  pvalues <- parallel::mclapply(rownames(counts), mc.cores = job$threads, function(gene) {
+    fit <- try(PseudotimeDE::pseudotimeDE(
+      gene, table, NULL, data[gene, ],
+      model = job$params$model, k = k, knots = seq(0, 1, length.out = k)
+    ))
+    if (inherits(fit, "try-error")) NA_real_ else as.double(fit$fix.pv)
+  })
+  setNames(unlist(pvalues), rownames(counts))
 }

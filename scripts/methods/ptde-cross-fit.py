@@ -9,7 +9,7 @@ import anndata
 import pandas as pd
 
 import ptde
-from benchmark import pseudotime
+from benchmark.data import pseudotime
 from benchmark.job import Job
 
 

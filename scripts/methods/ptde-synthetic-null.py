@@ -12,7 +12,7 @@ import anndata
 import pandas as pd
 
 import ptde
-from benchmark import pseudotime
+from benchmark.data import pseudotime
 from benchmark.job import Job
 
 

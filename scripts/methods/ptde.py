@@ -1,7 +1,7 @@
 """ptde with its default adjustment for depth, and for the case's covariates."""
 
 #| requires: [ptde]
-#| params: {depth: auto, min_cells: 5}
+#| params: {depth: auto, min_cells: 5, inferred: true}
 #| seconds_per_million: 0.1
 #| bytes_per_value: 10
 

@@ -1,8 +1,9 @@
 # TDEseq's linear model on log-normalised counts. It wants time points, so continuous pseudotime
-# becomes tie-broken ranks or, with `bins`, that many equal groups.
+# becomes tie-broken ranks or, with `bins`, that many equal groups. So do time points beside a
+# covariate, on which it would meet a singular matrix. `model: lmm` is its default mixed model.
 #| requires: [TDEseq, pbmcapply]
 #| install: https://github.com/fanyue322/TDEseq
-#| params: {bins: null}
+#| params: {bins: null, model: lm}
 #| subset: exact
 #| seconds_per_million: 300
 #| bytes_per_value: 400
@@ -10,12 +11,12 @@
 MOST_TIME_POINTS <- 20
 
 prepare <- function(counts, cells, job) {
-  pmax(Matrix::colSums(counts), 1)
+  job$size_factors * mean(Matrix::colSums(counts))
 }
 
 run <- function(counts, cells, job) {
   stage <- cells$pseudotime
-  if (length(unique(stage)) > MOST_TIME_POINTS) {
+  if (length(unique(stage)) > MOST_TIME_POINTS || length(job$covariates)) {
     stage <- rank(stage, ties.method = "random")
     if (!is.null(job$params$bins)) stage <- ceiling(stage * job$params$bins / length(stage))
   }
@@ -25,7 +26,7 @@ run <- function(counts, cells, job) {
     cov.id = if (length(job$covariates)) {
       data.frame(model.matrix(~., cells[job$covariates])[, -1, drop = FALSE])
     },
-    fit.model = "lm", pct = 0, num.core = job$threads
+    fit.model = job$params$model, pct = 0, num.core = job$threads
   )$dfTDEseqResults
   setNames(result$pvalue[match(rownames(counts), result$gene)], rownames(counts))
 }

@@ -4,17 +4,12 @@
 #| params: {df: 3}
 #| subset: exact
 
-# Optional. It gets all genes, as a sparse genes x cells matrix, and its value becomes job$shared.
-prepare <- function(counts, cells, job) {
-  log(pmax(Matrix::colSums(counts), 1))
-}
-
 # It gets the genes to test, as a dense genes x cells matrix, and gives each a p-value or NA.
 run <- function(counts, cells, job) {
   spline <- splines::ns(cells$pseudotime, df = job$params$df)
   fixed <- model.matrix(if (length(job$covariates)) ~. else ~1, cells[job$covariates])
   apply(counts, 1, function(y) {
-    fit <- glm(y ~ fixed + spline, family = quasipoisson, offset = job$shared)
+    fit <- glm(y ~ fixed + spline, family = quasipoisson, offset = log(job$size_factors))
     anova(fit, test = "F")["spline", "Pr(>F)"]
   })
 }

@@ -13,14 +13,10 @@ from scipy import linalg, stats
 from benchmark.job import Job
 
 
-def prepare(data: anndata.AnnData, job: Job) -> np.ndarray:
-    """Optional. It gets all genes, and its value becomes job.shared."""
-    return np.log1p(np.asarray(data.X.sum(axis=1), float).ravel())
-
-
 def run(data: anndata.AnnData, job: Job) -> pd.Series:
     """One p-value for each gene of `data` (cells x genes, sparse counts), or NaN."""
-    fixed = pd.get_dummies(data.obs[job.covariates].assign(_depth=job.shared, _intercept=1))
+    depth = np.log(job.size_factors)
+    fixed = pd.get_dummies(data.obs[job.covariates].assign(_depth=depth, _intercept=1))
     curve = np.vander(stats.zscore(data.obs["pseudotime"].to_numpy()), job.params["degree"] + 1)
     null = linalg.orth(fixed.to_numpy(float))
     full = linalg.orth(np.hstack([null, curve]))

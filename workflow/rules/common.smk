@@ -5,19 +5,26 @@ import json
 import os
 import shlex
 import sys
+from dataclasses import fields
 from pathlib import Path
 
-ROOT = Path(workflow.basedir)
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from benchmark import resources as costs
-from benchmark.adapters import local_path
-from benchmark.plan import Plan, Run
-from ptde.errors import InputError
+from pydantic_core import to_json
+from snakemake_interface_executor_plugins.settings import DeploymentMethod
+
+from benchmark.errors import BenchmarkError
+from benchmark.plan import plugins
+from benchmark.plan import resources as costs
+from benchmark.plan.entries import Selection
+from benchmark.plan.plan import Plan
+from benchmark.plan.runs import Run
+from benchmark.plan.sources import checksum, sources
+from benchmark.plan.tasks import Inference
 
 try:
-    PLAN = Plan(config)
-except InputError as error:
+    PLAN = Plan(config, conda=DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method)
+except BenchmarkError as error:
     raise WorkflowError(str(error)) from None
 
 # Steps use the Python that runs Snakemake, unless a conda environment comes first.
@@ -25,12 +32,9 @@ os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), os.get
 
 OUT = PLAN.folder
 CASE = str(OUT / "data" / "{scenario}" / "{size}-{replicate}")
-CASE_FILES = [f"{CASE}/{name}" for name in ("counts.h5ad", "truth.tsv", "genes.tsv", "case.json")]
 CASE_LOG = str(OUT / "logs" / "data" / "{scenario}" / "{size}-{replicate}")
-CONDA = str(ROOT / "envs" / "python.yaml")
+CONDA = {"Python": str(ROOT / "envs" / "python.yaml"), "R": str(ROOT / "envs" / "r.yaml")}
 RECORDS = [path for run in PLAN.runs for path in PLAN.records(run)]
-FIDELITY = [name for name, entry in PLAN.datasets.items() if entry["fidelity"]]
-STEP = f"python {shlex.quote(str(ROOT / 'scripts' / 'step.py'))} {{params.step:q}} > {{log:q}} 2>&1"
 
 
 wildcard_constraints:
@@ -41,28 +45,45 @@ wildcard_constraints:
     n=r"\d+",
 
 
-def step(name, **arguments):
-    return [name, json.dumps(arguments, default=str, sort_keys=True)]
+def step(call, python="python"):
+    """The shell command for a function of scripts/benchmark, with its arguments."""
+    return f"{shlex.quote(python)} {shlex.quote(str(ROOT / 'scripts' / 'step.py'))} {call} > {{log:q}} 2>&1"
 
 
-def code(*patterns):
-    """Source files to list as inputs: Snakemake does not notice an edit to an imported module."""
-    folders = (ROOT / "scripts" / "benchmark", ROOT / "package" / "src")
-    return sorted(path for folder in folders for pattern in patterns for path in folder.glob(pattern))
+def code(*starts):
+    """A checksum of these modules of scripts/benchmark, or files, and all that they import."""
+    named = (f"benchmark.{start}" if isinstance(start, str) else start for start in starts)
+    return checksum(ROOT / "scripts" / "step.py", *named)
+
+
+def as_json(value):
+    return to_json(value).decode()
+
+
+def captioned(path, caption, category):
+    return report(str(path), str(CAPTIONS / f"{caption}.rst"), category, labels={"name": path.stem})
+
+
+def folder_of(name):
+    """The folder that holds a rule's inputs of that name."""
+    return lambda wildcards, input: os.path.dirname(input[name][0])
 
 
 def case_of(wildcards):
     return PLAN.cases[f"{wildcards.scenario}/{wildcards.size}-{wildcards.replicate}"]
 
 
+def scenario_of(wildcards):
+    return PLAN.scenarios[wildcards.scenario]
+
+
 def run_of(wildcards):
     return Run(PLAN.methods[wildcards.method], case_of(wildcards))
 
 
-def visible_files(folder):
-    """What method_input.read opens, and the gene list."""
-    names = ("counts.h5ad", "case.json", "genes.tsv", "pseudotime.tsv")
-    return [Path(folder, name) for name in names]
+def case_files(folder):
+    """A finished case, without its truth."""
+    return [Path(folder, name) for name in ("counts.h5ad", "case.json", "genes.tsv", "pseudotime.tsv")]
 
 
 def dataset_folder(name):
@@ -70,99 +91,77 @@ def dataset_folder(name):
 
 
 def reference_folder(wildcards):
-    name = PLAN.scenarios[wildcards.scenario].get("reference")
+    name = scenario_of(wildcards).reference
     return name and dataset_folder(name)
 
 
-def reference_files(wildcards):
-    return visible_files(folder) if (folder := reference_folder(wildcards)) else []
+def simulator_code(wildcards):
+    profile = ROOT / "scripts" / "benchmark" / "data" / "profile.json"
+    return code("data.simulation", PLAN.simulators[wildcards.scenario].path, profile)
 
 
-def simulate_step(wildcards):
-    case = case_of(wildcards)
-    scenario = PLAN.source(case)
-    return step(
-        "cases.simulate",
-        folder=PLAN.data_folder(case),
-        n_cells=case.size,
-        n_genes=scenario["n_genes"],
-        seed=PLAN.seed(case.id, "counts"),
-        settings=scenario["settings"],
-        reference=reference_folder(wildcards),
-    )
-
-
-def download_step(wildcards):
-    entry = PLAN.datasets[wildcards.scenario]
-    path = dataset_path(wildcards.scenario)
-    return step("datasets.download", url=entry["url"], checksum=entry["checksum"], path=path)
+def loader_of(wildcards):
+    return plugins.locate("loader", PLAN.datasets[wildcards.scenario].loader)
 
 
 def dataset_path(name):
     entry = PLAN.datasets[name]
-    return local_path(entry["path"]) if "path" in entry else OUT / "downloads" / f"{name}.h5ad"
+    if entry.path:
+        return plugins.local_path(entry.path)
+    return OUT / ("downloads" if entry.url else "loaded") / f"{name}.h5ad"
 
 
 def dataset_file(wildcards):
     """A dry run needs no data; start_checks refuses a real run without it."""
     path = dataset_path(wildcards.scenario)
-    return [path] if "url" in PLAN.datasets[wildcards.scenario] or path.exists() else []
+    return [] if PLAN.datasets[wildcards.scenario].path and not path.exists() else [path]
 
 
-def prepare_step(wildcards):
+def selection_of(wildcards):
+    entry = PLAN.datasets[wildcards.scenario]
+    return as_json({field.name: getattr(entry, field.name) for field in fields(Selection)})
+
+
+def pseudotime_source(wildcards):
     case = case_of(wildcards)
-    unused = ("credit", "test", "fidelity")
-    return step(
-        "datasets.prepare",
-        folder=PLAN.data_folder(case),
-        path=dataset_path(case.scenario),
-        entry={key: value for key, value in PLAN.source(case).items() if key not in unused},
-        seed=PLAN.seed(case.id, "counts"),
-    )
-
-
-def pseudotime_step(wildcards):
-    case = case_of(wildcards)
-    if PLAN.has_given_time(case):
-        return step("inference.assign", folder=PLAN.data_folder(case))
-    return step("inference.assign", **PLAN.inference(case))
+    return as_json(Inference() if PLAN.has_given_time(case) else PLAN.inference(case))
 
 
 def inference_code(wildcards):
-    smoother = ["ptde/tools/smoothing.py"] if "smooth" in PLAN.source(case_of(wildcards)) else []
-    return code("inference.py", "pseudotime.py", "slingshot.py", "runner/slingshot*.py", *smoother)
+    scenario = PLAN.scenarios.get(wildcards.scenario)
+    smoother = sources("ptde") if scenario and scenario.smooth else []
+    return code("data.inference", "data.slingshot_worker", *smoother)
 
 
-def pseudotime_code(wildcards):
-    return [] if PLAN.has_given_time(case_of(wildcards)) else inference_code(wildcards)
+def method_code(wildcards):
+    adapter = run_of(wildcards).method.adapter
+    if adapter.language == "Python":
+        return code("runner.shard", "runner.python_worker", adapter.path)
+    bridge = ROOT / "scripts" / "benchmark" / "runner" / "bridge.R"
+    return code("runner.shard", "runner.r_input", "runner.r_worker", bridge, adapter.path)
 
 
-def run_inputs(wildcards):
-    run = run_of(wildcards)
-    folder, adapter = PLAN.data_folder(run.case), run.method.adapter
-    files = [*visible_files(folder), adapter.path]
-    if n := PLAN.task(run)["subsamples"]:
-        files.append(folder / f"subsamples-{n}.npz")
-    if "ptde" in adapter.requires:  # installed editable, so its version does not follow its code
-        files += code("ptde/**/*.py")
-    return files
+def subsamples_of(wildcards):
+    task = PLAN.task(run_of(wildcards))
+    can_run = task.versions is None or all(task.versions.values())
+    return task.case / f"subsamples-{task.subsamples}.npz" if task.subsamples and can_run else []
 
 
-def run_step(wildcards):
-    run, shard = run_of(wildcards), int(wildcards.shard)
-    output = PLAN.records(run)[shard - 1]
-    return step("runner.shard.run", task=PLAN.task(run), shard=shard, n_shards=run.n_shards, output=output)
+def conda_environment(wildcards):
+    method = run_of(wildcards).method
+    own = method.entry.conda
+    return str(plugins.local_path(own).resolve()) if own else CONDA[method.adapter.language]
 
 
 def run_limits(wildcards, resources):
     allocated = resources.mem_mb if workflow.remote_exec else None
-    return json.dumps({"limits": costs.limits(run_of(wildcards), allocated)})
+    return as_json(costs.limits(run_of(wildcards), allocated))
 
 
 def shape(case):
     """Cells and genes. A real data set's are known once it is prepared, before its jobs start."""
     if case.size:
-        return case.size, PLAN.source(case)["n_genes"]
+        return case.size, PLAN.scenarios[case.scenario].n_genes
     path = PLAN.data_folder(case) / "case.json"
     stored = json.loads(path.read_text()) if path.exists() else {"n_cells": 0, "n_genes": 0}
     return stored["n_cells"], stored["n_genes"]
@@ -185,13 +184,16 @@ def run_cost(resource):
 
 
 def start_checks():
-    """Refuse missing data and a second run in the same folder.
+    """Refuse missing data, an environment that would be ignored, and a second run in one folder.
 
     Unlike Snakemake's own lock, this one goes with the process, so a killed run just resumes.
     """
     for name, entry in PLAN.datasets.items():
-        if "path" in entry and not dataset_path(name).is_file():
+        if entry.path and not dataset_path(name).is_file():
             raise WorkflowError(f"Data set {name!r}: there is no file {dataset_path(name)}.")
+    for method in PLAN.methods.values():
+        if method.entry.conda and not PLAN.conda:
+            raise WorkflowError(f"{method.name} names a conda environment: add ARGS='--sdm conda'.")
     OUT.mkdir(parents=True, exist_ok=True)
     lock = os.open(OUT / ".lock", os.O_WRONLY | os.O_CREAT, 0o666)  # open until the process ends
     try:

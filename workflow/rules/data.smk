@@ -3,23 +3,36 @@
 
 rule simulate:
     input:
-        reference_files,
-        code("scenario*.py", "reference.py", "profile.json", "ptde/simulation/*.py"),
+        simulator=lambda wc: PLAN.simulators[wc.scenario].path,
+        reference=lambda wc: case_files(folder) if (folder := reference_folder(wc)) else [],
     output:
-        CASE_FILES,
+        counts=f"{CASE}/counts.h5ad",
+        facts=f"{CASE}/case.json",
+        genes=f"{CASE}/genes.tsv",
+        truth=f"{CASE}/truth.tsv",
+        given_time=f"{CASE}/given.tsv",
     wildcard_constraints:
         size=r"\d+",
     params:
-        step=simulate_step,
+        code=simulator_code,
+        case=subpath(output.counts, parent=True),
+        settings=lambda wc: as_json(scenario_of(wc).settings),
+        n_genes=lambda wc: scenario_of(wc).n_genes,
+        seed=lambda wc: PLAN.seed(case_of(wc).id, "counts"),
+        reference=lambda wc: as_json(reference_folder(wc)),
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),
     log:
         f"{CASE_LOG}/simulate.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step(
+            "data.simulation.simulate --simulator {input.simulator:q} --settings {params.settings:q}"
+            " --reference {params.reference:q} --n-cells {wildcards.size} --n-genes {params.n_genes}"
+            " --seed {params.seed} --case {params.case:q}"
+        )
 
 
 rule download:
@@ -27,25 +40,48 @@ rule download:
     output:
         OUT / "downloads" / "{scenario}.h5ad",
     params:
-        step=download_step,
+        url=lambda wc: PLAN.datasets[wc.scenario].url,
+        checksum=lambda wc: PLAN.datasets[wc.scenario].checksum,
     log:
         OUT / "logs" / "downloads" / "{scenario}.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("data.datasets.download --url {params.url:q} --checksum {params.checksum:q} --path {output:q}")
+
+
+rule load:
+    localrule: True
+    input:
+        loader=loader_of,
+    output:
+        OUT / "loaded" / "{scenario}.h5ad",
+    params:
+        code=lambda wc: code("data.datasets", loader_of(wc)),
+    log:
+        OUT / "logs" / "loaded" / "{scenario}.log",
+    conda:
+        CONDA["Python"]
+    shell:
+        step("data.datasets.load --loader {input.loader:q} --path {output:q}")
 
 
 rule prepare:
     input:
-        dataset_file,
-        code("datasets.py"),
+        file=dataset_file,
     output:
-        CASE_FILES,
+        counts=f"{CASE}/counts.h5ad",
+        facts=f"{CASE}/case.json",
+        genes=f"{CASE}/genes.tsv",
+        truth=f"{CASE}/truth.tsv",
+        given_time=f"{CASE}/given.tsv",
     wildcard_constraints:
         size="all",
     params:
-        step=prepare_step,
+        code=code("data.datasets"),
+        case=subpath(output.counts, parent=True),
+        wanted=selection_of,
+        seed=lambda wc: PLAN.seed(case_of(wc).id, "counts"),
     resources:
         # A compressed file can hold many times its size.
         mem_mb=lambda wildcards, input, attempt: int(attempt * (2000 + 15 * input.size_mb)),
@@ -53,44 +89,52 @@ rule prepare:
     log:
         f"{CASE_LOG}/prepare.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step(
+            "data.datasets.prepare --path {input.file:q} --wanted {params.wanted:q}"
+            " --seed {params.seed} --case {params.case:q}"
+        )
 
 
 rule pseudotime:
     input:
-        CASE_FILES,
-        pseudotime_code,
+        counts=f"{CASE}/counts.h5ad",
+        given_time=f"{CASE}/given.tsv",
     output:
-        multiext(f"{CASE}/pseudotime", ".tsv", ".json"),
+        time=f"{CASE}/pseudotime.tsv",
+        facts=f"{CASE}/pseudotime.json",
     params:
-        step=pseudotime_step,
+        code=inference_code,
+        case=subpath(output.time, parent=True),
+        inference=pseudotime_source,
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),
     log:
         f"{CASE_LOG}/pseudotime.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("data.inference.assign --inference {params.inference:q} --case {params.case:q}")
 
 
 rule subsamples:
     input:
-        visible_files(CASE),
-        inference_code,
+        counts=f"{CASE}/counts.h5ad",
+        time=f"{CASE}/pseudotime.tsv",
     output:
-        f"{CASE}/subsamples-{{n}}.npz",
+        times=f"{CASE}/subsamples-{{n}}.npz",
     params:
-        step=lambda wc: step("inference.subsample", n=int(wc.n), **PLAN.inference(case_of(wc))),
+        code=inference_code,
+        case=subpath(output.times, parent=True),
+        inference=lambda wc: as_json(PLAN.inference(case_of(wc))),
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),
     log:
         f"{CASE_LOG}/subsamples-{{n}}.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("data.inference.subsample --n {wildcards.n} --inference {params.inference:q} --case {params.case:q}")

@@ -1,129 +1,155 @@
 """Tables from the records, figures from the tables, and the report from both."""
 
-TABLES = OUT / "tables"
-SCORED = "summary runs matched sparsity qq overlap ranking claims cases methods".split()
-FIGURES = ["overview", *(f"panel-{letter}" for letter in "abcdef"), "accuracy", "sparsity"]
-FIGURES += [f"fidelity-{name}" for name in FIDELITY]
+TABLES, FIGURES, CAPTIONS = OUT / "tables", OUT / "figures", ROOT / "workflow" / "report"
+FIDELITY = [name for name, entry in PLAN.datasets.items() if entry.fidelity]
+MAIN_FIGURES = ["scoreboard", "accuracy", "calibration", "sparsity", "overview"]
+PANELS = [f"panel-{letter}" for letter in ("abcdef" if PLAN.follows_paper else "bcdef")]
 
 
 rule score:
     input:
-        RECORDS,
-        [
+        records=RECORDS,
+        metrics=list(PLAN.metrics.values()),
+        truth=[
             PLAN.data_folder(case) / name
             for case in PLAN.tested_cases
             for name in ("truth.tsv", "genes.tsv", "case.json", "pseudotime.json")
         ],
-        code("merging.py", "collection.py", "scoring.py", "tables.py", "ranking.py", "claims.py"),
     output:
-        [TABLES / f"{name}.tsv" for name in SCORED],
-        TABLES / "pvalues.tsv.gz",
+        results=[
+            captioned(TABLES / f"{name}.tsv", "table", "Tables")
+            for name in ("summary", "versus", "runs", "matched", "ranking", "claims", "cases", "methods")
+        ],
+        for_figures=[TABLES / f"{name}.tsv" for name in ("curves", "qq", "sparsity", "overlap", "metrics")],
+        pvalues=TABLES / "pvalues.tsv.gz",
     params:
-        step=lambda wildcards: step("tables.write", config=PLAN.config),
+        code=code("scoring.tables", *PLAN.metrics.values()),
+        config=json.dumps(config, default=str),
+        tables=subpath(output.pvalues, parent=True),
     log:
         OUT / "logs" / "score.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("scoring.tables.write --config {params.config:q} --tables {params.tables:q}")
 
 
 rule examples:
     input:
-        visible_files(PLAN.data_folder(PLAN.focus)),
-        PLAN.data_folder(PLAN.focus) / "truth.tsv",
-        code("illustrations.py", "ptde/**/*.py"),
+        case=case_files(PLAN.data_folder(PLAN.focus)),
+        truth=PLAN.data_folder(PLAN.focus) / "truth.tsv",
     output:
-        TABLES / "examples.tsv",
-        TABLES / "example_cells.tsv.gz",
+        genes=TABLES / "examples.tsv",
+        cells=TABLES / "example_cells.tsv.gz",
     params:
-        step=lambda wildcards: step("illustrations.examples", folder=PLAN.data_folder(PLAN.focus), tables=TABLES),
+        code=code("scoring.examples"),
+        case=folder_of("case"),
     resources:
         mem_mb=data_cost("mem_mb", PLAN.focus),
     log:
         OUT / "logs" / "examples.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("scoring.examples.write --case {params.case:q} --genes {output.genes:q} --cells {output.cells:q}")
 
 
 rule embedding:
     input:
-        visible_files(PLAN.data_folder(PLAN.case_study)),
-        code("illustrations.py"),
+        case=case_files(PLAN.data_folder(PLAN.case_study)),
     output:
-        TABLES / "embedding.tsv.gz",
+        table=TABLES / "embedding.tsv.gz",
     params:
-        step=lambda wildcards: step(
-            "illustrations.embedding",
-            folder=PLAN.data_folder(PLAN.case_study),
-            tables=TABLES,
-            seed=PLAN.seed("embedding"),
-        ),
+        code=code("scoring.embedding"),
+        case=folder_of("case"),
+        seed=PLAN.seed("embedding"),
     resources:
         mem_mb=data_cost("mem_mb", PLAN.case_study),
     log:
         OUT / "logs" / "embedding.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("scoring.embedding.write --case {params.case:q} --seed {params.seed} --table {output.table:q}")
 
 
 rule fidelity:
     input:
-        lambda wildcards: visible_files(dataset_folder(wildcards.scenario)),
-        code("illustrations.py", "fidelity.py", "reference.py", "ptde/simulation/*.py"),
+        case=lambda wc: case_files(dataset_folder(wc.scenario)),
     output:
-        TABLES / "fidelity-{scenario}.tsv.gz",
+        table=TABLES / "fidelity-{scenario}.tsv.gz",
     params:
-        step=lambda wildcards: step(
-            "illustrations.simulator_fidelity",
-            folder=dataset_folder(wildcards.scenario),
-            output=TABLES / f"fidelity-{wildcards.scenario}.tsv.gz",
-            seed=PLAN.seed("fidelity"),
-        ),
+        code=code("data.fidelity"),
+        case=folder_of("case"),
+        seed=PLAN.seed("fidelity"),
     log:
         OUT / "logs" / "fidelity-{scenario}.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step("data.fidelity.write --case {params.case:q} --seed {params.seed} --table {output.table:q}")
+
+
+rule fidelity_figure:
+    input:
+        table=rules.fidelity.output.table,
+    output:
+        png=captioned(FIGURES / "fidelity-{scenario}.png", "fidelity", "Figures"),
+        pdf=FIGURES / "fidelity-{scenario}.pdf",
+    log:
+        OUT / "logs" / "fidelity-figure-{scenario}.log",
+    conda:
+        CONDA["Python"]
+    shell:
+        step("data.fidelity.plot --table {input.table:q} --png {output.png:q} --pdf {output.pdf:q}")
 
 
 rule figures:
     input:
-        rules.score.output,
-        rules.examples.output,
-        rules.embedding.output,
-        expand(rules.fidelity.output, scenario=FIDELITY),
-        code("figures/*.py", "ptde/pl/*.py"),
+        scores=rules.score.output,
+        examples=rules.examples.output if PLAN.follows_paper else [],
+        embedding=rules.embedding.output,
     output:
-        [OUT / "figures" / f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")],
+        main=[captioned(FIGURES / f"{name}.png", name, "Figures") for name in MAIN_FIGURES],
+        panels=[FIGURES / f"{name}.png" for name in PANELS],
+        for_print=[FIGURES / f"{name}.pdf" for name in MAIN_FIGURES + PANELS],
     params:
-        step=lambda wildcards: step("figures.draw", folder=OUT, alpha=PLAN.config["alpha"], fidelity=FIDELITY),
+        code=code("report.figures"),
+        tables=folder_of("scores"),
+        figures=lambda wc, output: os.path.dirname(output.main[0]),
+        names=as_json(MAIN_FIGURES + PANELS),
+        alpha=PLAN.config.alpha,
     log:
         OUT / "logs" / "figures.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step(
+            "report.figures.draw --tables {params.tables:q} --alpha {params.alpha}"
+            " --names {params.names:q} --figures {params.figures:q}"
+        )
 
 
 rule report:
     input:
-        rules.score.output,
-        rules.figures.output,
-        ROOT / "workflow" / "report" / "report.html.j2",
-        code("report.py"),
+        scores=rules.score.output,
+        figures=rules.figures.output.main,
+        fidelity=expand(rules.fidelity_figure.output.png, scenario=FIDELITY),
+        templates=sorted(CAPTIONS.iterdir()),
     output:
-        OUT / "report.html",
+        page=captioned(OUT / "report.html", "page", "Report"),
     params:
-        step=lambda wildcards: step("report.write", folder=OUT, alpha=PLAN.config["alpha"], fidelity=FIDELITY),
+        code=code("report.page"),
+        tables=folder_of("scores"),
+        figures=folder_of("figures"),
+        fidelity=as_json(FIDELITY),
+        alpha=PLAN.config.alpha,
     log:
         OUT / "logs" / "report.log",
     conda:
-        CONDA
+        CONDA["Python"]
     shell:
-        STEP
+        step(
+            "report.page.write --tables {params.tables:q} --figures {params.figures:q} --alpha {params.alpha}"
+            " --fidelity {params.fidelity:q} --report {output.page:q}"
+        )

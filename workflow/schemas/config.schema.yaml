@@ -13,6 +13,9 @@ properties:
   methods: {type: array, minItems: 1, items: {$ref: "#/$defs/method"}}
   scenarios: {type: array, items: {$ref: "#/$defs/scenario"}, default: []}
   datasets: {type: array, items: {$ref: "#/$defs/dataset"}, default: []}
+  metrics: {$ref: "#/$defs/names", default: []}
+  controls: {type: boolean, default: false}
+  kept: {type: [string, "null"]}
 
 $defs:
   # Names become folders and wildcards.
@@ -42,6 +45,7 @@ $defs:
       time_limit_seconds: {type: number, exclusiveMinimum: 0}
       memory_limit_mb: {$ref: "#/$defs/count"}
       python: {type: string}
+      conda: {type: string}
       env: {type: object, additionalProperties: {type: string}, default: {}}
 
   scenario:
@@ -59,6 +63,7 @@ $defs:
       replicates: {$ref: "#/$defs/by_size", default: 1}
       pseudotime: {enum: [given, inferred, principal-curve], default: given}
       smooth: {type: integer, minimum: 2}
+      simulator: {type: string, default: fitted}
       reference: {type: string}
       settings: {type: object, default: {}}
 
@@ -72,6 +77,7 @@ $defs:
       path: {type: string}
       url: {type: string, pattern: "^https?://"}
       checksum: {type: string, pattern: "^(sha256:[0-9a-fA-F]{64}|(md5|git-blob):[0-9a-fA-F]{32,40})$"}
+      loader: {type: string}
       credit: {type: string}
       layer: {type: string}
       pseudotime: {type: string}

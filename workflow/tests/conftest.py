@@ -2,9 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import Project
-
-from benchmark import cases, inference
+from support import Project, make_case
 
 
 @pytest.fixture(scope="session")
@@ -18,10 +16,7 @@ def real_data():
 @pytest.fixture(scope="session")
 def case(tmp_path_factory):
     """The folder of a small simulation with two batches."""
-    folder = tmp_path_factory.mktemp("case")
-    cases.simulate(str(folder), 150, 250, 1, {"batches": 2})
-    inference.assign(str(folder))
-    return folder
+    return make_case(tmp_path_factory.mktemp("case"), "fitted", 150, 250, batches=2)
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ calls <- list(
     tradeSeq::associationTest(models, nPoints = 6)$pvalue
   },
   tdeseq = function() {
-    logged <- log1p(1e4 * t(t(everything) / colSums(everything)))[genes, ]
+    logged <- log1p(1e4 * t(t(everything) / obs$size) / mean(colSums(everything)))[genes, ]
     loadNamespace("TDEseq")
     set.seed(as.integer(arguments[3]))
     TDEseq::tdeseq(
@@ -55,11 +55,50 @@ calls <- list(
     DESeq2::results(data, cooksCutoff = FALSE)$pvalue
   },
   nbgam = function() {
-    obs$depth <- log(colSums(everything))
+    obs$depth <- log(obs$size)
     apply(counts, 1, function(y) {
       formula <- y ~ batch + s(pseudotime, k = 6, bs = "cr") + offset(depth)
       summary(mgcv::gam(formula, mgcv::nb(), cbind(obs, y), method = "REML"))$s.pv
     })
+  },
+  glmgampoi = function() {
+    fit <- glmGamPoi::glm_gp(counts, ~ batch + splines::ns(pseudotime, 5), obs, size_factors = obs$size)
+    glmGamPoi::test_de(fit, reduced_design = ~batch)$pval
+  },
+  edger = function() {
+    design <- model.matrix(~ batch + splines::ns(time, 5), obs)
+    data <- edgeR::DGEList(counts, lib.size = obs$size * mean(colSums(counts)))
+    fit <- edgeR::glmQLFit(edgeR::estimateDisp(data, design), design)
+    edgeR::glmQLFTest(fit, coef = 3:7)$table$PValue
+  },
+  "edger-pseudobulk" = function() {
+    sums <- sapply(levels(obs$sample), \(donor) rowSums(counts[, obs$sample == donor]))
+    design <- cbind(1, tapply(obs$condition == "treated", obs$sample, mean))
+    data <- edgeR::estimateDisp(edgeR::calcNormFactors(edgeR::DGEList(sums)), design)
+    edgeR::glmQLFTest(edgeR::glmQLFit(data, design), coef = 2)$table$PValue
+  },
+  lamian = function() {
+    Lamian::lamian_test(
+      log2(1 + t(t(counts) / obs$size)), data.frame(rownames(obs), obs$sample),
+      setNames(rank(time), rownames(obs)), cbind(1, tapply(obs$condition == "treated", obs$sample, mean)),
+      test.type = "variable", test.method = "chisq", ncores = 1
+    )$statistics[genes, "pval.chisq.overall"]
+  },
+  "tradeseq-conditions" = function() {
+    tradeSeq::conditionTest(tradeSeq::fitGAM(
+      counts,
+      pseudotime = time, cellWeights = rep(1, nrow(obs)), conditions = obs$condition,
+      offset = log(obs$size), verbose = FALSE
+    ))$pvalue
+  },
+  "tradeseq-lineages" = function() {
+    loadNamespace("tradeSeq")
+    set.seed(as.integer(arguments[3]))
+    tradeSeq::patternTest(tradeSeq::fitGAM(
+      counts,
+      pseudotime = matrix(time, nrow(obs), 2), cellWeights = as.matrix(obs[c("weight1", "weight2")]),
+      offset = log(obs$size), verbose = FALSE
+    ))$pvalue
   },
   scmasigpro = function() {
     library(scMaSigPro)

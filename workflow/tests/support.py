@@ -5,19 +5,25 @@ import subprocess
 import sys
 import textwrap
 import time
+from dataclasses import replace
 from functools import cache
 
 import psutil
 import pytest
 import yaml
 
-from benchmark.adapters import Environment
-from benchmark.config import REPOSITORY
-from benchmark.plan import Plan
+from benchmark.data import inference, simulation
+from benchmark.plan import adapters, plugins
+from benchmark.plan.environment import Environment
+from benchmark.plan.plan import Plan
+from benchmark.plan.plugins import REPOSITORY
+from benchmark.plan.tasks import Limits
 from benchmark.runner.shard import execute
 from benchmark.storage import read_table
 
 TINY = {"name": "tiny", "n_cells": [100], "n_genes": 40}
+ROOMY = Limits(600, 8000)
+SIMULATOR_OF = {"association": "fitted", "conditions": "donors", "lineages": "fork"}
 
 
 def write_adapter(folder, body, name="method", header=""):
@@ -30,14 +36,21 @@ def write_adapter(folder, body, name="method", header=""):
 
 
 def task_for(case, adapter, **entry):
-    plan = Plan(
-        {"name": "x", "scenarios": [TINY], "methods": [{"name": "m", "adapter": adapter, **entry}]}
-    )
-    return plan.task(plan.runs[0]) | {"data": str(case)}
+    scenario = TINY | {"simulator": SIMULATOR_OF[adapters.find(adapter).task]}
+    method = {"name": "m", "adapter": adapter, **entry}
+    plan = Plan({"name": "x", "scenarios": [scenario], "methods": [method]})
+    return replace(plan.task(plan.runs[0]), case=case)
+
+
+def make_case(folder, simulator, n_cells, n_genes, reference=None, seed=1, **settings):
+    path = plugins.locate("simulator", simulator)
+    simulation.simulate(folder, path, settings, n_cells, n_genes, seed, reference)
+    inference.assign(folder)
+    return folder
 
 
 def run_adapter(case, adapter, seconds=300, megabytes=8000, **entry):
-    return execute(task_for(case, adapter, **entry), 1, 1, seconds, megabytes)
+    return execute(task_for(case, adapter, **entry), Limits(seconds, megabytes))
 
 
 @cache
@@ -79,7 +92,7 @@ class Project:
     def command(self, *arguments):
         return [
             *[sys.executable, "-m", "snakemake", *arguments, "--cores", "2"],
-            *["--snakefile", REPOSITORY / "Snakefile", "--configfile", "config.yaml"],
+            *["--snakefile", REPOSITORY / "workflow" / "Snakefile", "--configfile", "config.yaml"],
             *["--workflow-profile", REPOSITORY / "workflow" / "profiles" / "local"],
         ]
 

@@ -10,7 +10,10 @@ import pandas as pd
 import pytest
 
 import ptde
-from benchmark import config, datasets, inference, method_input, scenarios
+from benchmark.data import datasets, inference, scenarios
+from benchmark.errors import BenchmarkError
+from benchmark.plan import config
+from benchmark.runner import method_input
 from benchmark.storage import read_table
 
 
@@ -27,13 +30,13 @@ def server(tmp_path):
 def test_a_download_is_kept_only_with_the_right_checksum(server, tmp_path):
     source, target = tmp_path / "source", tmp_path / "target"
     source.write_bytes(b"counts")
-    with pytest.raises(ptde.InputError, match=hashlib.sha256(b"counts").hexdigest()):
-        datasets.download(f"{server}/source", "sha256:" + "0" * 64, str(target))
-    with pytest.raises(ptde.InputError, match="404"):
-        datasets.download(f"{server}/absent", "sha256:" + "0" * 64, str(target))
+    with pytest.raises(BenchmarkError, match=hashlib.sha256(b"counts").hexdigest()):
+        datasets.download(f"{server}/source", "sha256:" + "0" * 64, target)
+    with pytest.raises(BenchmarkError, match="404"):
+        datasets.download(f"{server}/absent", "sha256:" + "0" * 64, target)
     assert not target.exists()
     blob = subprocess.check_output(["git", "hash-object", source], text=True).strip()
-    datasets.download(f"{server}/source", f"git-blob:{blob}", str(target))
+    datasets.download(f"{server}/source", f"git-blob:{blob}", target)
     assert target.read_bytes() == b"counts"
 
 
@@ -44,15 +47,15 @@ def prepare(folder, **entry):
     with pytest.warns(UserWarning, match="not unique"):
         anndata.AnnData(None, obs, var, layers={"raw": counts}).write_h5ad(folder / "in.h5ad")
         entry = {"name": "d", "pseudotime": "t", "layer": "raw"} | entry
-        (entry,) = config.validated({"name": "x", "methods": ["ptde"], "datasets": [entry]})[
-            "datasets"
-        ]
-        datasets.prepare(str(folder), str(folder / "in.h5ad"), entry, 0)
+        (entry,) = config.validated(
+            {"name": "x", "methods": ["ptde"], "datasets": [entry]}
+        ).datasets
+        datasets.prepare(folder / "in.h5ad", folder, entry, 0)
 
 
 def test_preparation_keeps_the_lineage_and_its_genes(tmp_path):
     prepare(tmp_path, keep={"kind": ["a"]}, min_cells=2, truth="de")
-    inference.assign(str(tmp_path))
+    inference.assign(tmp_path)
     data, _ = method_input.read(tmp_path)
     assert data.to_df().to_dict("index") == {"v": {"NA": 1, "NA-1": 2}, "x": {"NA": 6, "NA-1": 8}}
     assert data.obs.to_dict("list") == {"pseudotime": [3, 1]}
@@ -70,7 +73,7 @@ def test_preparation_keeps_the_lineage_and_its_genes(tmp_path):
     ],
 )
 def test_a_mistake_in_an_entry_is_named(tmp_path, entry, words):
-    with pytest.raises(ptde.InputError, match=words):
+    with pytest.raises(BenchmarkError, match=words):
         prepare(tmp_path, **entry)
 
 

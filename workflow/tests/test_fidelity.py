@@ -1,7 +1,7 @@
 import anndata
 import pytest
 
-from benchmark import fidelity, reference
+from benchmark.data import fidelity, reference
 
 
 @pytest.fixture(scope="module")

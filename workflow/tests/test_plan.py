@@ -1,9 +1,13 @@
+import re
+
 import pytest
 from support import TINY
 
-from benchmark import config, resources
-from benchmark.plan import Plan
-from ptde import InputError
+from benchmark.errors import BenchmarkError
+from benchmark.plan import config, resources
+from benchmark.plan.plan import Plan
+from benchmark.plan.plugins import SCRIPTS
+from benchmark.plan.sources import sources
 
 BASE = {"name": "x", "scenarios": [TINY], "methods": ["ptde"]}
 
@@ -29,18 +33,27 @@ BASE = {"name": "x", "scenarios": [TINY], "methods": ["ptde"]}
         ({"scenarios": [TINY | {"reference": "absent"}]}, ["'absent'"]),
         ({"datasets": [{"name": "d", "url": "http://127.0.0.1/d"}]}, ["checksum"]),
         ({"datasets": [{"name": "d"}]}, ["a path or a url"]),
+        ({"scenarios": [TINY | {"settings": {"batches": "two"}}]}, ["batches", "integer"]),
+        ({"scenarios": [TINY | {"simulator": "plantd"}]}, ["'plantd'", "'planted'"]),
+        ({"scenarios": [TINY | {"simulator": "fork", "pseudotime": "inferred"}]}, ["`given`"]),
+        ({"scenarios": [TINY | {"simulator": "fork"}]}, ["a method for its task"]),
+        ({"methods": [{"name": "nbgam", "params": {"k": {"grid": 4}}}]}, ["list of values"]),
+        ({"methods": [{"name": "nbgam", "conda": "absent.yaml"}]}, ["absent.yaml"]),
+        ({"methods": [{"name": "oracle", "adapter": "ptde"}], "controls": True}, ["twice"]),
+        ({"metrics": ["absent.py"]}, ["absent.py"]),
+        ({"kept": "absent.zip"}, ["absent.zip"]),
         ({"scenarios": []}, ["nothing to run"]),
     ],
 )
 def test_a_mistake_is_named(change, words):
-    with pytest.raises(InputError) as error:
+    with pytest.raises(BenchmarkError) as error:
         Plan(BASE | change)
     assert all(word in str(error.value) for word in words), error.value
 
 
 def test_numbers_in_exponent_form_are_numbers_but_names_are_not():
     plan = Plan(BASE | {"alpha": "1e-2", "scenarios": [{"name": "1e5", "n_cells": ["1e5"]}]})
-    assert plan.config["alpha"] == 0.01
+    assert plan.config.alpha == 0.01
     assert list(plan.cases) == ["1e5/100000-1"]
 
 
@@ -62,7 +75,8 @@ def test_settings_by_size_and_by_name():
 @pytest.mark.parametrize(
     "path", sorted(config.REPOSITORY.glob("config/*.yaml")), ids=lambda p: p.stem
 )
-def test_each_shipped_config_runs_all_its_methods(path):
+def test_each_shipped_config_runs_all_its_methods(path, monkeypatch):
+    monkeypatch.chdir(config.REPOSITORY)
     plan = Plan(config.read(path))
     assert {run.method.name for run in plan.runs} == set(plan.methods)
 
@@ -83,3 +97,33 @@ def test_resources_follow_the_method_the_size_and_the_attempt():
         ]
         assert asked == sorted(set(asked))
     assert resources.for_run(ptde, 1000, 2000, resources.ATTEMPTS)["mem_mb"] == 200_000
+
+
+def test_a_grid_gives_a_method_for_each_combination():
+    params = {"nknots": {"grid": [4, 6]}, "own_offset": {"grid": [True, False]}}
+    methods = Plan(BASE | {"methods": [{"name": "tradeseq", "params": params}]}).methods
+    assert len(methods) == 4
+    assert methods["tradeseq-nknots-4-own_offset-False"].params == {
+        "nknots": 4,
+        "own_offset": False,
+    }
+
+
+def test_a_steps_sources_follow_its_imports():
+    def names(*starts):
+        return {f"{path.parent.name}/{path.name}" for path in sources(*starts)}
+
+    fitted = names("benchmark.data.simulation", SCRIPTS / "simulators" / "fitted.py")
+    assert {"data/cases.py", "data/scenarios.py", "simulation/drawing.py"} <= fitted
+    assert "data/pseudotime.py" in names("benchmark.data.inference")
+    assert "tools/association.py" in names(SCRIPTS / "methods" / "ptde.py") - fitted
+    peers = sources(
+        "benchmark.runner.shard", "benchmark.runner.r_input", "benchmark.data.inference"
+    )
+    assert all(path.is_relative_to(SCRIPTS) for path in peers)
+
+
+def test_the_benchmark_uses_only_the_packages_public_names():
+    imports = re.compile(r"^\s*(?:from|import) (ptde\.[\w.]+)", re.MULTILINE)
+    used = {name for path in SCRIPTS.rglob("*.py") for name in imports.findall(path.read_text())}
+    assert used <= {"ptde.simulation", "ptde.pl"}

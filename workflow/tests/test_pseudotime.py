@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmark import pseudotime
-from benchmark.scenarios import simulate
+from benchmark.data import pseudotime
+from benchmark.data.scenarios import simulate
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from support import need_r, run_adapter, task_for
+from support import ROOMY, SIMULATOR_OF, make_case, need_r, run_adapter, task_for
 
-from benchmark import adapters, cases, inference, merging, method_input, scenarios, slingshot
+from benchmark.data import cases, inference, scenarios, slingshot
+from benchmark.plan import adapters
+from benchmark.plan.plugins import SCRIPTS
+from benchmark.plan.tasks import Inference
+from benchmark.runner import method_input
 from benchmark.runner.shard import execute
+from benchmark.runner.size_factors import size_factors
+from benchmark.scoring import merging
 
-R_METHODS = sorted(path.stem for path in (adapters.SCRIPTS / "methods").glob("*.R"))
+R_METHODS = sorted(path.stem for path in (SCRIPTS / "methods").glob("*.R"))
 RSCRIPT = shutil.which("Rscript", path=Path(sys.executable).parent) or "Rscript"
 
 
@@ -22,19 +28,22 @@ def test_an_adapter_equals_a_direct_call_of_its_package(method, case, tmp_path):
     adapter = adapters.find(method)
     need_r(*adapter.requires)
     settings = {"gene_sample": 4, "subsamples": 20} if adapter.subsamples else {"gene_sample": 20}
-    task = task_for(case, method, **settings)
-    if task["subsamples"]:
-        inference.subsample(str(case), task["subsamples"], "principal-curve", None, 0)
-    record = execute(task, 1, 1, 600, 8000)
+    if adapter.task != "association":
+        case = make_case(tmp_path / "case", SIMULATOR_OF[adapter.task], 400, 100)
+    task = task_for(case, method, **({} if adapter.subset == "never" else settings))
+    if task.subsamples:
+        inference.subsample(case, task.subsamples, Inference("principal-curve"))
+    record = execute(task, ROOMY)
     assert (record["status"], record["message"]) == ("ok", "")
 
-    data, subsamples = method_input.read(case, task["subsamples"])
+    data, subsamples = method_input.read(case, task.subsamples)
     data.to_df().astype(int).to_csv(tmp_path / "counts.csv")
-    data.obs.to_csv(tmp_path / "obs.csv")
+    depths = size_factors(data.X, data.obs["pseudotime"].to_numpy())
+    data.obs.assign(size=depths).to_csv(tmp_path / "obs.csv")
     pd.DataFrame(subsamples).to_csv(tmp_path / "subsamples.csv", index=False, na_rep="NA")
     (tmp_path / "genes.txt").write_text("\n".join(record["genes"]) + "\n")
     script = Path(__file__).with_name("direct_calls.R")
-    subprocess.run([RSCRIPT, script, method, tmp_path, str(task["seed"])], check=True)
+    subprocess.run([RSCRIPT, script, method, tmp_path, str(task.seed)], check=True)
     direct = pd.read_csv(tmp_path / "pvalues.txt", header=None)[0]
 
     assert direct.notna().mean() > 0.9
@@ -42,17 +51,26 @@ def test_an_adapter_equals_a_direct_call_of_its_package(method, case, tmp_path):
     np.testing.assert_allclose(ours, direct, rtol=1e-5, atol=1e-12)
 
 
+@pytest.mark.parametrize("method", ["tradeseq", "pseudotimede-fix", "tdeseq", "edger"])
+def test_five_time_points_and_a_covariate_are_tested(method, tmp_path):
+    need_r(*adapters.find(method).requires)
+    case = make_case(tmp_path, "fitted", 300, 100, time_points=5, batches=2)
+    record = run_adapter(case, method, gene_sample=10)
+    assert (record["status"], record["message"]) == ("ok", "")
+    assert not np.isnan(record["answer"]["pvalue"]).any()
+
+
 def test_shards_use_the_offset_of_all_genes(case):
     need_r("mgcv")
     task = task_for(case, "nbgam", gene_sample=8)
-    whole = merging.pvalues([execute(task, 1, 1, 600, 8000)])
-    shards = merging.pvalues([execute(task, i, 2, 600, 8000) for i in (1, 2)])
+    whole = merging.pvalues([execute(task, ROOMY)])
+    shards = merging.pvalues([execute(task, ROOMY, i, 2) for i in (1, 2)])
     pd.testing.assert_frame_equal(shards.loc[whole.index], whole, check_exact=True)
 
 
 def test_the_template_runs(case):
     need_r()
-    record = run_adapter(case, str(adapters.SCRIPTS / "templates" / "method.R"), gene_sample=8)
+    record = run_adapter(case, str(SCRIPTS / "templates" / "method.R"), gene_sample=8)
     assert (record["status"], len(record["answer"]["pvalue"])) == ("ok", 8)
 
 
@@ -71,7 +89,7 @@ def test_names_values_and_parameters_reach_r_unchanged(tmp_path):
     obs = pd.DataFrame({"pseudotime": [0.1, 0.2, 0.3, 0.4], "my batch": list("aabb")}, list("1234"))
     data = anndata.AnnData(sparse.csr_matrix(values), obs, pd.DataFrame(index=genes))
     cases.write(tmp_path, data, None, ["my batch"], 0)
-    inference.assign(str(tmp_path))
+    inference.assign(tmp_path)
     (tmp_path / "echo.R").write_text("""
         prepare <- function(counts, cells, job) counts[, "3"]
         run <- function(counts, cells, job) {

@@ -1,18 +1,30 @@
-import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import anndata
 import numpy as np
 import pytest
+from pydantic_core import to_json
 from scipy import sparse, stats
-from support import is_gone, need_r, run_adapter, task_for, wait_until, write_adapter
+from support import (
+    ROOMY,
+    is_gone,
+    make_case,
+    need_r,
+    run_adapter,
+    task_for,
+    wait_until,
+    write_adapter,
+)
 
-from benchmark import merging
-from benchmark.adapters import SCRIPTS
+from benchmark.plan.plugins import SCRIPTS
+from benchmark.runner import kept
 from benchmark.runner.answers import judge, without_rounding
 from benchmark.runner.shard import execute
+from benchmark.runner.size_factors import size_factors
+from benchmark.scoring import merging
 
 HALF = "return pd.Series(0.5, data.var_names)"
 HANG_WITH_CHILDREN = """
@@ -75,9 +87,9 @@ def test_killing_the_runner_ends_the_method(case, tmp_path):
     pids, output = tmp_path / "pids", tmp_path / "record.json"
     params = {"pids": str(pids), "detach": False}
     task = task_for(case, write_adapter(tmp_path, HANG_WITH_CHILDREN), params=params)
-    limits = {"seconds": 120, "megabytes": 8000, "last_attempt": True}
-    arguments = {"task": task, "shard": 1, "n_shards": 1, "output": str(output), "limits": limits}
-    command = [sys.executable, SCRIPTS / "step.py", "runner.shard.run", json.dumps(arguments)]
+    command = [sys.executable, SCRIPTS / "step.py", "runner.shard.run", "--task", to_json(task)]
+    command += ["--shard", "1", "--n-shards", "1", "--threads", "1"]
+    command += ["--limits", to_json(ROOMY), "--record", output]
     with subprocess.Popen(command) as runner:
         wait_until(lambda: pids.exists() and pids.read_text())
         runner.kill()
@@ -114,12 +126,12 @@ def test_a_method_gets_its_threads_and_no_truth(case, tmp_path):
 
 def test_spearman_is_scipys_and_the_same_in_shards_and_samples(case):
     task = task_for(case, "spearman")
-    whole = merging.pvalues([execute(task, 1, 1, 300, 8000)])["pvalue"]
+    whole = merging.pvalues([execute(task, ROOMY)])["pvalue"]
     data = anndata.read_h5ad(case / "counts.h5ad")
     direct = [stats.spearmanr(data.obs["pseudotime"], gene).pvalue for gene in data.X.T.toarray()]
     np.testing.assert_allclose(whole[data.var_names], direct, rtol=1e-8)
 
-    sample = merging.pvalues([execute(task | {"gene_sample": 30}, i, 2, 300, 8000) for i in (1, 2)])
+    sample = merging.pvalues([execute(replace(task, gene_sample=30), ROOMY, i, 2) for i in (1, 2)])
     assert len(sample) == 30
     np.testing.assert_allclose(sample["pvalue"], whole[sample.index], rtol=1e-12)
 
@@ -177,3 +189,35 @@ def test_the_templates_adjust_for_covariates(case, tmp_path, name):
     data.write_h5ad(folder / "counts.h5ad")
     record = run_adapter(folder, str(SCRIPTS / "templates" / name), gene_sample=40)
     assert np.mean(np.array(record["answer"]["pvalue"]) > 0.01) >= 0.9
+
+
+def test_size_factors_do_not_follow_the_genes_that_change():
+    rng = np.random.default_rng(0)
+    time, depth = rng.random(2000), rng.lognormal(0, 0.3, 2000)
+    depth *= 2**time
+    rising = np.arange(500) < 50
+    counts = sparse.csr_matrix(
+        rng.poisson(depth[:, None] * 20 ** np.outer(time, rising)), dtype="f"
+    )
+
+    def bias(estimate):
+        return np.polyfit(time, np.log(estimate / depth), 1)[0]
+
+    assert bias(counts.sum(axis=1).A1) > 0.8
+    assert abs(bias(size_factors(counts, time))) < 0.15
+
+
+def test_a_kept_run_stands_in_only_for_the_same_run(case, tmp_path):
+    task = task_for(case, write_adapter(tmp_path, HALF, header="#| requires: [numpy]"))
+    kept.write([execute(task, ROOMY)], tmp_path / "kept.zip")
+    absent = replace(task, kept=tmp_path / "kept.zip", versions={"numpy": None})
+    record = execute(absent, ROOMY)
+    assert (record["status"], record["kept"], record["answer"]["pvalue"][0]) == ("ok", True, 0.5)
+    assert kept.look_up(absent.kept, record["fingerprint"], task.versions)
+    assert not kept.look_up(absent.kept, record["fingerprint"], task.versions | {"numpy": "0.1"})
+
+    other = make_case(tmp_path / "other", "fitted", 150, 250, batches=2, seed=2)
+    for change in ({"params": {"k": 1}}, {"case": other}, {"gene_sample": 9}):
+        assert execute(replace(absent, **change), ROOMY)["status"] == "not_installed"
+    write_adapter(tmp_path, "return None")
+    assert execute(absent, ROOMY)["status"] == "not_installed"

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmark import reference
-from benchmark.scenarios import simulate
+from benchmark.data import reference
+from benchmark.data.scenarios import simulate
 
 
 def null_rate(adata, truth, cells=slice(None)):

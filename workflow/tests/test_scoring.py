@@ -2,15 +2,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.metrics import average_precision_score
 
-from benchmark import merging, ranking, scoring
+from benchmark.plan import plugins
+from benchmark.plan.runs import Case
+from benchmark.scoring import comparison, merging, ranking
+from benchmark.scoring import scores as scoring
+from benchmark.scoring.collection import Result
 
 IS_DE = np.arange(2000) < 400
-NO_EXTRA = {"cpu": 0, "wall": 0}
+SCORER = scoring.Scorer(0.05, plugins.shipped("metric"))
 
 
 def score(pvalues, is_de=IS_DE, **columns):
-    return scoring.score(pd.DataFrame({"pvalue": pvalues, "is_de": is_de, **columns}), 0.05)
+    return SCORER(pd.DataFrame({"pvalue": pvalues, "is_de": is_de, **columns}))
 
 
 def test_an_oracle_finds_everything_and_nothing_else():
@@ -50,9 +55,10 @@ def test_the_interval_is_wilsons_unless_replicates_disagree():
     assert scoring.interval(pd.Series([0.2, 0.4]), 100) == pytest.approx((0.104, 0.496))
 
 
-def record(n_genes, probe_genes=0, status="ok"):
+def record(n_genes, probe_genes=0, status="ok", subsamples=0):
     """Of a method that takes 7 s to prepare, 5 s a call and 2 s a gene."""
     seconds = {
+        "subsamples": subsamples,
         "prepare": 7,
         "probe": 5 + 2 * probe_genes if probe_genes else 0,
         "run": 5 + 2 * n_genes,
@@ -64,20 +70,20 @@ def record(n_genes, probe_genes=0, status="ok"):
 
 
 def test_extrapolation_does_not_multiply_fixed_costs():
-    row = merging.describe([record(20, 2)], 1000, {"cpu": 30, "wall": 30})
+    row = merging.describe([record(20, 2, subsamples=30)], 1000)
     assert row["extrapolated"]
     assert row["cpu_seconds"] == pytest.approx(30 + 7 + 5 + 2 * 1000)
 
 
 def test_cpu_time_sums_over_shards_and_wall_time_is_the_slowest():
-    row = merging.describe([record(6), record(4)], 10, NO_EXTRA)
+    row = merging.describe([record(6), record(4)], 10)
     assert (row["cpu_seconds"], row["wall_seconds"]) == (7 + 17 + 13, 7 + 17)
     assert row["wall_basis"] == "slowest of 2 shards"
 
 
 @pytest.mark.parametrize("statuses", [("ok", "timeout"), ("all_na", "all_na")])
 def test_a_failure_has_no_time(statuses):
-    row = merging.describe([record(5, status=status) for status in statuses], 10, NO_EXTRA)
+    row = merging.describe([record(5, status=status) for status in statuses], 10)
     assert row["status"] == statuses[1]
     assert "cpu_seconds" not in row
 
@@ -97,6 +103,41 @@ def test_ranks_compare_accuracy_on_shared_genes():
         }
     )
     pair = {"method": ["whole", "sampled"], "against": ["sampled", "whole"]}
-    matched = pd.DataFrame(pair | place | {"fdr": [0.04, 0.01], "power": [0.9, 0.8]})
+    matched = pd.DataFrame(pair | place | {"fdr": [0.04, 0.01], "power_at_fdr": [0.9, 0.8]})
     ranks = ranking.rank(summary, matched, 0.05).set_index("method")[ranking.CRITERIA].fillna(0)
     assert ranks.T.to_dict("list") == {"whole": [1, 1, 1, 2, 1], "sampled": [1, 1, 2, 1, 0]}
+
+
+def test_power_at_equal_fdr_ignores_what_the_pvalues_claim():
+    # In order: 19 DE genes, a null one (FDR 1/20), a DE one, 5 null ones, and a last DE one.
+    is_de = np.repeat([True, False, True, False, True], [19, 1, 1, 5, 1])
+    order = np.arange(1, 28) / 28
+    bold, shy = score(order / 1000, is_de), score(0.5 + order / 2, is_de)
+    assert (bold["power"], shy["power"]) == (1, 0)
+    assert bold["power_at_fdr"] == shy["power_at_fdr"] == 20 / 21
+    assert score(np.zeros(27), is_de)["power_at_fdr"] == 0  # no cut-off parts tied genes
+
+
+def test_auprc_is_scikit_learns_average_precision():
+    pvalues = (np.random.default_rng(0).random(2000) ** (1 + 4 * IS_DE)).round(2)
+    assert score(pvalues)["auprc"] == pytest.approx(average_precision_score(IS_DE, -pvalues))
+
+
+def test_the_best_peer_is_found_on_shared_genes_and_needs_every_replicate():
+    truth = pd.DataFrame({"is_de": np.arange(40) % 2 == 0})
+
+    def runs(method, role, n_genes, missed, replicates=2):
+        genes = truth.assign(pvalue=np.where(truth["is_de"] & ~truth.index.isin(missed), 0, 1.0))
+        cases = [Case("s", 9, i + 1) for i in range(replicates)]
+        return [Result(method, role, case, 9, {}, {}, genes[:n_genes], SCORER) for case in cases]
+
+    rows = comparison.versus(
+        runs("first", "ours", 40, [0, 2])
+        + runs("arm", "ours", 40, [])
+        + runs("whole", "peer", 40, [0])
+        + runs("sampled", "peer", 20, [0])
+        + runs("once", "peer", 40, [], replicates=1)
+    )
+    table = pd.DataFrame(rows).set_index("method")
+    assert table["lead"].to_dict() == pytest.approx({"arm": -0.1, "whole": -0.05, "sampled": -0.1})
+    assert table.index[table["is_best_peer"]].tolist() == ["sampled"]

@@ -7,12 +7,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 from support import TINY, is_gone, wait_until, write_adapter
 
-from benchmark.adapters import SCRIPTS
-from benchmark.config import REPOSITORY
+from benchmark.plan.plugins import REPOSITORY, SCRIPTS
 
 UNIFORM = "return pd.Series(np.random.random(data.n_vars), data.var_names)"
 # It cheats, as no honest method does.
@@ -56,14 +56,36 @@ def test_good_and_failed_methods_reach_the_report(project):
     assert project.table("matched.tsv")["genes_scored"].tolist() == [20, 20]
     assert project.table("ranking.tsv")["power"].tolist() == [1, 2]
 
-    for name in ["overview", *(f"panel-{letter}" for letter in "abcdef")]:
+    for name in ["scoreboard", "overview", *(f"panel-{letter}" for letter in "bcdef")]:
         assert (project.results / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (project.results / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     page = (project.results / "report.html").read_text()
-    assert page.lower().count("not measured") == 1
+    assert "claims" not in page and not (project.results / "tables" / "examples.tsv").exists()
     assert 'href="https://example.org/install"' in page
     assert "&lt;script&gt;{x}" in page
     assert set(re.findall(r'src="(.{5})', page)) == {"data:"}
+
+    project.snakemake("--report", "report.zip")
+    packed = {os.path.basename(name) for name in ZipFile(project.folder / "report.zip").namelist()}
+    assert {"scoreboard.png", "summary.tsv"} <= packed
+
+
+def test_a_simulator_a_grid_and_a_metric_are_one_file_or_line_each(project):
+    for name in ("simulator", "metric"):
+        shutil.copy(SCRIPTS / "templates" / f"{name}.py", project.folder / f"my_{name}.py")
+    scenario = TINY | {
+        "n_genes": 250,
+        "simulator": "my_simulator.py",
+        "settings": {"fold_change": 9},
+    }
+    body = 'assert job.threads == 2\nreturn pd.Series(job.params["p"], data.var_names)'
+    grid = method(project, "flat", body, params={"p": {"grid": [0, 1]}}, threads=64)
+    project.configure(scenarios=[scenario], methods=[grid], metrics=["my_metric.py"], controls=True)
+    project.score()
+    summary = project.table("summary.tsv").set_index("method")
+    assert summary["power"].to_dict() == {"flat-p-0": 1, "flat-p-1": 0, "random": 0, "oracle": 1}
+    assert summary["fdr_held"].tolist() == [False, True, True, True]
+    assert summary.loc["oracle", "my_metric"] == 1 > 0.5 > summary.loc["random", "my_metric"]
 
 
 def test_a_run_in_which_nothing_finishes_still_has_a_report(project):

@@ -4,8 +4,6 @@ from collections import Counter
 from math import isnan
 from typing import Any
 
-from ptde.errors import some_of
-
 _ROUNDING = 1e-5  # mgcv's numerical integration leaves p-values as low as -2e-7
 
 
@@ -40,8 +38,12 @@ def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
             for gene, value in zip(answer["gene"], values, strict=True)
             if value < 0 or value > 1
         ]
-    if found := [f"{fault}: {some_of(where)}" for fault, where in faults.items() if where]:
+    if found := [f"{fault}: {_some_of(where)}" for fault, where in faults.items() if where]:
         return "invalid", "; ".join(found)
     if all(isnan(value) for values in columns.values() for value in values):
         return "all_na", "every p-value is missing"
     return "ok", ""
+
+
+def _some_of(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:5])) + (f" ({len(names):,} in all)" if names[5:] else "")

@@ -1,6 +1,6 @@
 # The R side of r_worker.py: the steps of measure.Method, over the files of r_input.py.
 function(task, folder) {
-  for (package in setdiff(names(task$versions), "R")) loadNamespace(package)
+  for (package in task$requires) loadNamespace(package)
   adapter <- new.env(parent = globalenv())
   source(task$adapter, local = adapter, encoding = "UTF-8")
   if (!is.function(adapter$run)) stop("the adapter defines no function run(counts, cells, job)")
@@ -24,7 +24,8 @@ function(task, folder) {
     )
   }
   job <- list(
-    params = task$params, covariates = names(all_cells)[-1], threads = task$threads, seed = task$seed
+    params = task$params, covariates = as.character(task$covariates), threads = task$threads,
+    seed = task$seed
   )
   kept <- cells <- counts <- everything <- result <- NULL
 
@@ -44,6 +45,7 @@ function(task, folder) {
       whole <- length(kept) == nrow(all_cells)
       cells <<- droplevels(all_cells[kept, , drop = FALSE])
       everything <<- if (whole) all_genes else all_genes[, kept, drop = FALSE]
+      job$size_factors <<- task$size_factors[kept]
       if (task$subsamples > 0) {
         times <- matrix(read("subsamples", "double", 8), nrow(all_cells))
         job$subsamples <<- times[kept, seq_len(if (whole) ncol(times) else min(10, ncol(times)))]

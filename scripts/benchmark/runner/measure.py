@@ -3,18 +3,17 @@
 import json
 import resource
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-import psutil
+from benchmark.stopwatch import stopwatch
 
 WARM_UP_CELLS = 300
 WARM_UP_GENES = 4
-Task = dict[str, Any]
+Order = dict[str, Any]  # what shard.py writes for a worker, whose environment may lack our types
 
 
 class Method(Protocol):
@@ -27,28 +26,7 @@ class Method(Protocol):
     def answer(self) -> dict[str, list[Any]]: ...
 
 
-@contextmanager
-def stopwatch() -> Iterator[dict[str, float]]:
-    cost: dict[str, float] = {}
-    # Looking for children takes milliseconds, so it happens outside the other two clocks.
-    below = _children_cpu_seconds()
-    own, wall = time.process_time(), time.perf_counter()
-    yield cost
-    cost.update(wall=time.perf_counter() - wall, cpu=time.process_time() - own)
-    cost["cpu"] += _children_cpu_seconds() - below
-
-
-def _children_cpu_seconds() -> float:
-    """Of those that have ended, and of pools that are still alive."""
-    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
-    total = ended.ru_utime + ended.ru_stime
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            total += sum(child.cpu_times()[:4])
-    return total
-
-
-def work(open_method: Callable[[Task, Path], Method]) -> None:
+def work(open_method: Callable[[Order, Path], Method]) -> None:
     """A worker's whole life: read task.json in the folder it is given, and write outcome.json."""
     folder = Path(sys.argv[1])
     task = json.loads((folder / "task.json").read_text(encoding="utf-8"))
@@ -64,7 +42,7 @@ def work(open_method: Callable[[Task, Path], Method]) -> None:
     (folder / "outcome.json").write_text(json.dumps(outcome), encoding="utf-8")
 
 
-def _measure(method: Method, task: Task) -> dict[str, Any]:
+def _measure(method: Method, task: Order) -> dict[str, Any]:
     n_genes = len(task["genes"])
     with _optional("warm-up"):
         method.load(WARM_UP_CELLS)

@@ -1,35 +1,31 @@
 """Run a Python adapter."""
 
 import random
-import sys
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmark import method_input
 from benchmark.job import Job
-from benchmark.runner.measure import Task, work
+from benchmark.plan import plugins
+from benchmark.runner import method_input
+from benchmark.runner.measure import Order, work
+from benchmark.runner.size_factors import size_factors
 
 
 class PythonMethod:
-    def __init__(self, task: Task, folder: Path) -> None:
-        spec = spec_from_file_location("adapter", task["adapter"])
-        assert spec and spec.loader
-        self.adapter = sys.modules["adapter"] = module_from_spec(spec)
-        spec.loader.exec_module(self.adapter)
-        if not hasattr(self.adapter, "run"):
-            raise TypeError("the adapter defines no function run(data, job)")
+    def __init__(self, task: Order, folder: Path) -> None:
+        self.adapter = plugins.load(Path(task["adapter"]), "run")
         self.task = task
 
     def load(self, max_cells: int | None) -> None:
         task = self.task
         # Read anew each time, since the warm-up may have changed what it was given.
-        self.data, subsamples = method_input.read(Path(task["data"]), task["subsamples"], max_cells)
+        self.data, subsamples = method_input.read(Path(task["case"]), task["subsamples"], max_cells)
+        depths = size_factors(self.data.X, self.data.obs["pseudotime"].to_numpy())
         self.job = Job(
-            task["params"], list(self.data.obs)[1:], task["threads"], task["seed"], subsamples
+            task["params"], task["covariates"], task["threads"], task["seed"], depths, subsamples
         )
 
     def prepare(self) -> None:

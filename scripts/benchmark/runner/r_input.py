@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmark import method_input
+from benchmark.runner import method_input
+from benchmark.runner.size_factors import size_factors
 
 _BLOCK_VALUES = 2**23
 
 
 def write(folder: Path) -> None:
     task = json.loads((folder / "task.json").read_text(encoding="utf-8"))
-    data, subsamples = method_input.read(Path(task["data"]), task["subsamples"])
+    data, subsamples = method_input.read(Path(task["case"]), task["subsamples"])
     counts = data.X
     counts.sort_indices()
     counts.indices.astype(np.int32, copy=False).tofile(folder / "indices")
@@ -37,6 +38,7 @@ def write(folder: Path) -> None:
 
     description = {
         "mode": "integer" if whole else "double",
+        "size_factors": size_factors(counts, data.obs["pseudotime"].to_numpy()).tolist(),
         "all_genes": data.var_names.tolist(),
         "cell_names": data.obs_names.tolist(),
         "cells": {key: _column(column) for key, column in data.obs.items()},

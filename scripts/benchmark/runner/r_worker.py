@@ -6,7 +6,7 @@ from typing import Any
 
 from rpy2 import robjects
 
-from benchmark.runner.measure import Task, work
+from benchmark.runner.measure import Order, work
 
 _VECTORS = {
     bool: robjects.BoolVector,
@@ -29,7 +29,7 @@ def to_r(value: Any) -> Any:
 
 
 class RMethod:
-    def __init__(self, task: Task, folder: Path) -> None:
+    def __init__(self, task: Order, folder: Path) -> None:
         description = json.loads((folder / "input.json").read_text(encoding="utf-8"))
         bridge = robjects.r(Path(__file__).with_name("bridge.R").read_text(encoding="utf-8"))
         self.steps = bridge(to_r(task | description), str(folder))

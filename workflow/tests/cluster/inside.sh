@@ -46,7 +46,7 @@ slurmd
 timeout 60 bash -c 'until sinfo --noheader --format %t | grep -qx idle; do sleep 1; done'
 
 run() {
-  snakemake --snakefile "$repository/Snakefile" --directory "$scratch/$1" \
+  snakemake --snakefile "$repository/workflow/Snakefile" --directory "$scratch/$1" \
     --workflow-profile "$repository/workflow/profiles/$1" --quiet rules "${@:2}"
 }
 # The smoke config, whose last key is its methods, with one more.

@@ -1,0 +1,42 @@
+"""What the plan tells a job."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmark.plan.environment import Environment, Versions
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that decides a run's answer. Limits are left out: raising one reruns nothing."""
+
+    case: Path
+    adapter: Path
+    environment: Environment
+    requires: list[str]
+    versions: Versions | None  # None for a conda environment, which only the job can ask
+    params: dict[str, Any]
+    threads: int
+    seed: int
+    subsamples: int
+    subset: str
+    gene_sample: int | None
+    kept: Path | None  # an archive that may hold the answer already
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    megabytes: float
+    last_attempt: bool = True
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Where a case's pseudotime comes from."""
+
+    source: str = "given"  # or principal-curve, or slingshot
+    smooth: int | None = None
+    seed: int = 0
+    r_python: str | None = None  # for Slingshot

@@ -1,0 +1,1 @@
+"""From run records and the truth to tidy tables."""

@@ -1,0 +1,54 @@
+"""Methods against each other, always on the genes and replicates that both of them ran."""
+
+from collections import defaultdict
+from itertools import permutations
+
+import pandas as pd
+
+from benchmark.scoring.collection import KEY, Result, Rows, groups, replicates
+from benchmark.scoring.scores import over_replicates
+
+POWER = "power_at_fdr"
+
+
+def matched(results: list[Result]) -> Rows:
+    """Each method's scores on what it shares with each other method."""
+    pairs = defaultdict(list)
+    for group in groups(results, lambda result: result.case):
+        for ours, theirs in permutations(group, 2):
+            if scores := ours.scores(theirs):
+                pairs[*ours.key.values(), theirs.method].append(scores)
+    for names, shared in pairs.items():
+        row = dict(zip([*KEY, "against"], names, strict=True))
+        yield row | over_replicates(pd.DataFrame(shared))
+
+
+def versus(results: list[Result]) -> Rows:
+    """Power at equal true FDR: the first method's lead over each other that ran every replicate.
+
+    The best peer is the one over which the lead is least, leaving out ptde's own arms.
+    """
+    for place in groups(results, lambda result: (result.case.scenario, result.n_cells)):
+        baseline, *others = replicates(place)
+        rows = []
+        for other in (group for group in others if len(group) == len(baseline)):
+            pairs = list(zip(baseline, other, strict=True))
+            ours = pd.DataFrame([first.scores(second) for first, second in pairs])
+            theirs = pd.DataFrame([second.scores(first) for first, second in pairs])
+            if POWER in ours and ours[POWER].notna().all():
+                lead = ours[POWER] - theirs[POWER]
+                scores = {
+                    "role": other[0].role,
+                    "baseline": baseline[0].method,
+                    "genes_scored": ours["genes_scored"].mean(),
+                    "replicates": len(pairs),
+                    POWER: theirs[POWER].mean(),
+                    "baseline_power": ours[POWER].mean(),
+                    "baseline_fdr": sum(r.scores()["fdr"] for r in baseline) / len(pairs),
+                    "lead": lead.mean(),
+                    "lead_error": lead.sem(),
+                }
+                rows.append(other[0].key | scores)
+        peers = [row for row in rows if row["role"] == "peer"]
+        best = min(peers, key=lambda row: row["lead"], default=None)
+        yield from (row | {"is_best_peer": row is best} for row in rows)

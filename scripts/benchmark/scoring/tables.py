@@ -1,0 +1,139 @@
+"""The scoring step: from run records to the tidy tables. docs/results.md explains the columns."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchmark.plan.plan import Plan
+from benchmark.scoring import claims, comparison, points, ranking
+from benchmark.scoring.collection import KEY, Result, Rows, answers, collect, replicates
+from benchmark.scoring.scores import over_replicates, qvalues
+from benchmark.storage import read_json, write_table
+
+COSTS = ["cpu_seconds", "wall_seconds", "peak_mb"]
+SCORES = [
+    *["ks_pvalue", "fdr", "power", "fdr_low", "fdr_high", "power_low", "power_high"],
+    *["null_rate", "ks_distance", "missing_share", "discoveries", "any_discovery", "genes_scored"],
+]
+_VERSUS = ["baseline", "power_at_fdr", "baseline_power", "lead", "lead_error", "is_best_peer"]
+
+
+def write(config: dict[str, Any], tables: Path) -> None:
+    plan = Plan(config)
+    everything, alpha = collect(plan), plan.config.alpha
+    results = [result for result in everything if result.role != "control"]
+    study = [result for result in results if result.case == plan.case_study]
+    scores = [*SCORES, *plan.metrics]
+    summary = _frame(_summary(everything, alpha), [*KEY, "status", *COSTS, *scores, "fdr_held"])
+    matched = _frame(comparison.matched(results), [*KEY, "against", *scores])
+    contents = {
+        "summary": summary,
+        "runs": _frame(_runs(results), [*KEY, "replicate", "status", *COSTS]),
+        "matched": matched,
+        "versus": _frame(comparison.versus(results), [*KEY, *_VERSUS]),
+        "curves": _frame(points.curves(everything), [*KEY, "fdr", "power"]),
+        "sparsity": _frame(
+            points.sparsity(results, alpha), [*KEY, "zero_share_from", "zero_share_to", "power"]
+        ),
+        "qq": _frame(points.qq(results), [*KEY, "expected", "observed"]),
+        "overlap": _frame(
+            points.overlap(study, alpha),
+            ["found_by", "n_genes", "sparse_share", "among", "genes_shared"],
+        ),
+        "ranking": ranking.rank(summary[summary["role"] != "control"], matched, alpha),
+        "claims": claims.check(plan, summary, matched, results),
+        "cases": _frame(_cases(plan), []),
+        "methods": _frame(_methods(plan, results), []),
+        "metrics": pd.DataFrame(results[0].scorer.labels.items(), columns=["metric", "label"]),
+    }
+    for name, table in contents.items():
+        write_table(_rounded(table), tables / f"{name}.tsv")
+    write_table(_pvalues(results), tables / "pvalues.tsv.gz")
+
+
+def _frame(rows: Rows, leading: list[str]) -> pd.DataFrame:
+    """The `leading` columns are there even if no run gives them a value."""
+    table = pd.DataFrame(rows)
+    return table.reindex(columns=[*leading, *(name for name in table if name not in leading)])
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    floats = table.select_dtypes(float)
+    return table.assign(**floats.map(lambda value: float(f"{value:.5g}")))
+
+
+def _runs(results: list[Result]) -> Rows:
+    for result in results:
+        yield result.key | {"replicate": result.case.replicate} | result.row | result.scores()
+
+
+def _summary(results: list[Result], alpha: float) -> Rows:
+    for group in replicates(results):
+        rows = [result.row for result in group]
+        shown = next((row for row in rows if row["status"] != "ok"), rows[0])
+        scores = pd.DataFrame(result.scores() for result, _ in answers(group))
+        summary = group[0].key | {"replicates": len(group), "replicates_ok": len(scores)}
+        summary |= {
+            key: shown.get(key) for key in ("status", "extrapolated", "wall_basis", "message")
+        }
+        summary |= {"task": group[0].case.task, "role": group[0].role}
+        summary["kept"] = any(row.get("kept") for row in rows)
+        if shown["status"] == "ok":  # replicates that happened to finish would flatter a method
+            summary |= pd.DataFrame(rows, columns=COSTS).astype(float).median().to_dict()
+        if len(scores):
+            summary |= over_replicates(scores)
+            if pd.notna(summary["fdr"]):
+                summary["fdr_held"] = bool(summary["fdr_low"] <= alpha)
+        yield summary
+
+
+def _cases(plan: Plan) -> Rows:
+    for case in plan.tested_cases:
+        folder, scenario = plan.data_folder(case), plan.scenarios.get(case.scenario)
+        facts = read_json(folder / "case.json")
+        dataset = plan.datasets.get((scenario and scenario.reference) or case.scenario)
+        yield {
+            "scenario": case.scenario,
+            "replicate": case.replicate,
+            "n_cells": facts["n_cells"],
+            "n_genes": facts["n_genes"],
+            "covariates": " ".join(facts["covariates"]),
+            **read_json(folder / "pseudotime.json"),
+            "focus": case == plan.focus,
+            "case_study": case == plan.case_study,
+            "credit": dataset.credit if dataset else "",
+            "task": case.task,
+            "simulator": plan.simulators[scenario.name].path.stem if scenario else "",
+            "settings": _spelt_out(scenario.settings) if scenario else "",
+        }
+
+
+def _methods(plan: Plan, results: list[Result]) -> Rows:
+    last = {result.method: result for result in results}
+    for name, method in plan.methods.items():
+        if name in last:
+            versions = last[name].versions
+            yield {
+                "method": name,
+                "installed": all(versions.values()),
+                "versions": ", ".join(f"{k} {v or 'missing'}" for k, v in versions.items()),
+                "params": _spelt_out(method.params),
+                "threads": last[name].row["threads"],
+                "install": method.adapter.install,
+                "task": method.adapter.task,
+                "kept": last[name].row["kept"],
+            }
+
+
+def _spelt_out(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{key} = {value}" for key, value in settings.items())
+
+
+def _pvalues(results: list[Result]) -> pd.DataFrame:
+    columns = [*KEY, "replicate", "gene", "pvalue", "qvalue", "is_de", "zero_share"]
+    parts = [
+        genes.assign(**result.key, replicate=result.case.replicate, qvalue=qvalues(genes))
+        for result, genes in answers(results)
+    ]
+    return pd.concat(parts).reset_index()[columns] if parts else pd.DataFrame(columns=columns)

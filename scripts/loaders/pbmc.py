@@ -1,0 +1,13 @@
+"""700 blood cells from 10x Genomics' 68k PBMC data, which come with scanpy."""
+
+import anndata
+import numpy as np
+import scanpy
+from scipy import sparse
+
+
+def load() -> anndata.AnnData:
+    data = scanpy.datasets.pbmc68k_reduced()
+    # Its raw values are log(1 + counts for each 10,000), so the cells' totals give the counts back.
+    counts = np.expm1(data.raw.X.toarray()) * data.obs[["n_counts"]].to_numpy() / 1e4
+    return anndata.AnnData(sparse.csr_matrix(counts.round()), data.obs[[]], data.raw.var[[]])
