@@ -16,7 +16,7 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
-from ptde.cli.options import VALUES
+from ptde.cli.shared_options import VALUES
 from ptde.inputs.types import Values
 from ptde.io import stores
 from ptde.io.writers import original_name

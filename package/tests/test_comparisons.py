@@ -176,6 +176,12 @@ def test_designs_that_cannot_be_tested(treated, change, options, message):
         compare(data, **options)
 
 
+def test_a_lineage_without_the_reference_is_refused(treated):
+    times = {"all": "time", "some": treated.obs["time"].where(treated.obs["donor"] > 1)}
+    with pytest.raises(ptde.InputError, match="'some' has no cells of '0'"):
+        ptde.condition_test(treated, times, treated.obs["donor"] // 2, samples="donor", reference=0)
+
+
 def test_results_ignore_order_layout_threads_and_the_genes_asked_for(
     treated, tmp_path, monkeypatch
 ):

@@ -33,10 +33,8 @@ def find_condition(
     ):
         condition = find_variable(dataset, given, "condition", cells, as_labels=True)
         reference = _as_written(reference, condition)
-    if reference is None:
-        return condition
-    condition.among(cells).starting_with(reference)  # refuses a group that has no cells here
-    return condition.starting_with(reference)
+    condition = condition.with_levels_of(cells)
+    return condition if reference is None else condition.starting_with(reference)
 
 
 def _as_written(reference: object, numbers: Variable) -> object:
@@ -48,7 +46,12 @@ def _as_written(reference: object, numbers: Variable) -> object:
 def condition_design(
     lineage: Lineage, condition: Variable, samples: Variable | None, covariates: Sequence[Variable]
 ) -> ConditionDesign:
-    is_shared = _in_shared_time(lineage, condition.among(lineage.cells))
+    own = condition.among(lineage.cells)
+    if absent := [level for level in condition.levels or () if level not in (own.levels or ())]:
+        raise InputError(
+            f"Lineage {lineage.name!r} has no cells of {some_of(absent)}. Test it on its own."
+        )
+    is_shared = _in_shared_time(lineage, own)
     cells = lineage.cells[is_shared]
     condition = condition.among(cells)
     if samples is not None:

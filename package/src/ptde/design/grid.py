@@ -31,6 +31,10 @@ class Grid(NamedTuple):
         offsets = np.arange(n_bins) - np.arange(n_bins - width + 1)[:, None]
         return ((offsets >= 0) & (offsets < width)).astype(float)
 
+    def window_means(self, by_bin: Floats) -> Floats:
+        windows = self.windows()
+        return windows @ by_bin / windows.sum(axis=1)[:, None]
+
     def window_times(self) -> Floats:
         """The time of each window's middle bin."""
         windows = self.windows()

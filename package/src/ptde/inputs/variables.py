@@ -21,14 +21,17 @@ class Variable:
     def kind(self) -> str:
         return "continuous" if self.levels is None else "categorical"
 
-    def among(self, cells: np.ndarray) -> Self:
-        """In these cells, with only the levels that occur there."""
+    def with_levels_of(self, cells: np.ndarray) -> Self:
+        """Only the levels that occur in these cells. The other cells' values lose their meaning."""
         if self.levels is None:
-            return replace(self, values=self.values[cells])
-        codes = self.values[cells]
-        occurs = np.bincount(codes, minlength=len(self.levels)) > 0
+            return self
+        occurs = np.bincount(self.values[cells], minlength=len(self.levels)) > 0
         levels = tuple(self.levels[code] for code in np.flatnonzero(occurs))
-        return replace(self, values=(np.cumsum(occurs) - 1)[codes], levels=levels)
+        return replace(self, values=(np.cumsum(occurs) - 1)[self.values], levels=levels)
+
+    def among(self, cells: np.ndarray) -> Self:
+        narrowed = self.with_levels_of(cells)
+        return replace(narrowed, values=narrowed.values[cells])
 
     def starting_with(self, level: object) -> Self:
         assert self.levels is not None

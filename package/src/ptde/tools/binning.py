@@ -1,11 +1,9 @@
 """From an open matrix and a contrast to every gene's differences."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
 from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.workers import Workers
@@ -14,6 +12,7 @@ from ptde.design.grid import quantile_bins
 from ptde.errors import InputError, argument
 from ptde.inputs.counts import where_counts_are
 from ptde.inputs.dataset import Dataset
+from ptde.inputs.limits import available_memory
 from ptde.matrix.binned import binned_sums
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
@@ -28,6 +27,7 @@ from ptde.tools.depth_source import check_proportional, settle_depth
 
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
 _LEAST_DEPTH = 1e-3  # of the mean; a cell can have counts and a given depth of zero
+_COPIES = 8  # of a gene's groups x groups matrix in each window, at the peak
 _LEAST_FREEDOM = 0.5
 _STAGES = 16  # of time, within which a given depth is checked
 
@@ -61,12 +61,14 @@ class Counts:
 
     def table(self, contrast: Contrast) -> tuple[Table, Longs]:
         """The sums, and the number of cells in which each gene is detected."""
-        shape = (len(contrast.blocks), len(contrast.grid.times), self.matrix.shape[1])
-        needed, available = 8 * math.prod(shape), psutil.virtual_memory().available
-        if needed > available:
+        n_units, n_genes = len(contrast.blocks), self.matrix.shape[1]
+        n_groups = 1 if contrast.tested is None else contrast.tested.shape[1] + 1
+        needed = 8 * n_genes * len(contrast.grid.times) * (n_units + _COPIES * n_groups**2)
+        if needed > (available := available_memory()):
             raise InputError(
-                f"The sums of {shape[2]:,} genes in {shape[0]:,} samples or groups take "
-                f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free."
+                f"Comparing {n_genes:,} genes in {n_units:,} samples or sets of cells needs about "
+                f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. Use fewer "
+                "groups, or a matrix without the rarest genes."
             )
         depth = self.depth[contrast.cells]
         depth = np.ldexp(depth, -np.frexp(depth.mean())[1])  # exact, whatever the cells' order

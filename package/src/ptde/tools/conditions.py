@@ -118,8 +118,8 @@ def condition_test(
                 )
 
     details: dict[str, Plain] = {"condition": groups.name, "condition_kind": groups.kind}
-    if (levels := groups.among(used).levels) is not None:
-        details |= {"groups": list(levels), "reference": levels[0]}
+    if groups.levels is not None:
+        details |= {"groups": list(groups.levels), "reference": groups.levels[0]}
     if donors is not None:
         details["n_samples"] = [len(design.contrast.blocks) for design in designs]
     options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}

@@ -82,23 +82,11 @@ def differences(
     if contrast.has_replicates:
         among_cells = information(departures(table.genes(guides), has_trend), basis)
         variances = sample_variances(among_cells, contrast)
-    windows = contrast.grid.windows()
-    window_basis = windows @ basis / windows.sum(axis=1)[:, None]
-
-    def fit_chunk(which: np.ndarray) -> list[_Part]:
-        found = departures(table.genes(which), has_trend)
-        z, root, shares, *by_unit = fit(information(found, basis), contrast, variances)
-        by_term = np.array([values.sum(axis=0) for values in by_unit])
-        parts = [_Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], 1))]
-        return (
-            [*parts, _Part(*fit_windows(found, contrast, variances, window_basis), np.empty(0))]
-            if has_trend
-            else parts
-        )
 
     size = max(_CHUNK_ENTRIES // table.sizes.size // WIDTH, 4) * WIDTH
     chunks = np.split(genes, range(size, len(genes), size))
-    by_chunk = workers.call("Testing", [partial(fit_chunk, chunk) for chunk in chunks])
+    calls = [partial(_fit_chunk, table, chunk, contrast, basis, variances) for chunk in chunks]
+    by_chunk = workers.call("Testing", calls)
     parts = [
         _Part(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
         for each in zip(*by_chunk, strict=True)
@@ -118,11 +106,24 @@ def differences(
     if not has_trend:
         return Differences(overall, None, basis[:, 1:], freedom)
     local = _scores(parts[1], mean, deviation)
-    local.z[...] -= np.einsum(
-        "ciwg,wi->cwg", local.root, window_basis @ common.reshape(-1, n_contrasts)
-    )
+    in_windows = contrast.grid.window_means(basis) @ common.reshape(-1, n_contrasts)
+    local.z[...] -= np.einsum("ciwg,wi->cwg", local.root, in_windows)
     in_turn = Scores(*(field.reshape(*field.shape[:-2], -1) for field in local))
     return Differences(overall, in_turn, basis, freedom)
+
+
+def _fit_chunk(
+    table: Table, genes: np.ndarray, contrast: Contrast, basis: Floats, variances: Floats
+) -> list[_Part]:
+    """The overall fit and, between groups, that in windows."""
+    found = departures(table.genes(genes), contrast.tested is not None)
+    z, root, shares, *by_unit = fit(information(found, basis), contrast, variances)
+    by_term = np.array([values.sum(axis=0) for values in by_unit])
+    overall = _Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], axis=1))
+    if contrast.tested is None:
+        return [overall]
+    local = fit_windows(found, contrast, variances, contrast.grid.window_means(basis))
+    return [overall, _Part(*local, np.empty(0))]
 
 
 def _spread(positions: np.ndarray, most: int) -> np.ndarray:
