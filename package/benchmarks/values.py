@@ -111,6 +111,7 @@ def kinds(raw: AnnData, rng: np.random.Generator) -> dict[str, Callable[[], AnnD
         "scale, not centred": lambda: after(x, *logs, lambda a: sc.pp.scale(a, zero_center=False)),
         "regress_out": lambda: after(x, *logs, lambda a: sc.pp.regress_out(a, "total_counts")),
         "Pearson residuals": lambda: after(x, sc.experimental.pp.normalize_pearson_residuals),
+        "knn_smooth, k = 16": lambda: holding(ptde.knn_smooth(x, 16)),
         "sctransform": lambda: holding(corrected()),
         "sctransform, log1p": lambda: holding(np.log1p(corrected())),
     }

@@ -101,7 +101,7 @@ NEARLY = [
     ("large counts", reads),
     ("linear", tpm),
     ("log2(1 + x)", lambda x: np.log2(1 + tpm(x))),
-    ("rounded values", lambda x: np.rint(per(1e6, x))),
+    ("linear", lambda x: np.rint(per(1e6, x))),
 ]
 REFUSED = [
     ("negative values", lambda x: logs(x) - logs(x).mean(axis=0)),
@@ -203,10 +203,12 @@ def test_a_base_that_the_values_hide_is_recorded_or_stated(raw):
     np.testing.assert_allclose(stated.log2_fold_change, linear.log2_fold_change, atol=0.01)
 
 
-def test_stated_values_are_believed_unless_negative(raw):
+def test_stated_values_are_believed_unless_impossible(raw):
     assert association_test(holding(raw, corrected), "time", values="counts").pvalue.notna().all()
     with pytest.raises(InputError, match="negative values"):
         association_test(holding(raw, pearson_residuals), "time", values="counts")
+    with pytest.raises(InputError, match="too large to be the logarithms"):
+        association_test(raw, "time", values="log10")
     with pytest.raises(InputError, match=r"Nearest names: .*'log1p'"):
         association_test(raw, "time", values="log")
 

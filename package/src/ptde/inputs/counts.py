@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ptde._compiled.workers import Workers
 from ptde.errors import InputError, Wording, argument, phrase, setting
-from ptde.matrix.scale import find_scale
+from ptde.matrix.inquiry import find_scale
 from ptde.matrix.sources import first_lines, open_matrix
 
 _BLOCK_VALUES = 1 << 20

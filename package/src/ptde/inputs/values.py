@@ -10,8 +10,9 @@ from ptde._compiled.workers import Workers
 from ptde.errors import InputError, argument, phrase, setting, unknown_name
 from ptde.inputs.counts import where_counts_are
 from ptde.inputs.dataset import Dataset, as_numbers
+from ptde.matrix.inquiry import Records, find_scale
 from ptde.matrix.layout import Matrix
-from ptde.matrix.scale import Records, Scale, Values, find_scale
+from ptde.matrix.scale import Scale, Values
 from ptde.matrix.slab import Decoding
 from ptde.matrix.sources import open_matrix
 from ptde.matrix.survey import Survey
@@ -40,7 +41,7 @@ def counts_decoding(dataset: Dataset, scale: Scale) -> Decoding:
         return scale.as_counts
     if scale.name == "unknown":
         advice = phrase(" Or state what they are, as with ", setting("values", "log1p"), ".")
-    elif scale.name == "signed":
+    elif scale.name in ("signed", "too large"):
         advice = phrase()
     else:
         advice = phrase(" If they are not what they seem, state ", argument("values"), ".")

@@ -13,6 +13,9 @@ _FEWEST_CELLS, _FEWEST_GENES = 40, 40  # for any of these signs to stand out fro
 _EVEN = 0.3  # spread of common genes over that of depth: 0.5 to 2 if raw, 0.1 to 0.5 if corrected
 _PAIR_GENES = 512
 _CLOSE_PAIRS = 8  # a sample of smoothed cells holds dozens; a few alone may be odd cells
+_POOLED_PAIRS = 3  # fewer, as no biology can make them
+_CLOSE = 0.55  # of counting noise; in real counts the closest pairs have 0.7 or more
+_CHANCE = 1e-7  # that a pair of cells with few genes is that close
 _PROGRAMS = 20  # principal components, which take the likeness of cells of one type
 
 
@@ -67,14 +70,15 @@ def is_levelled(counts: Floats) -> bool:
         return False
     level, depth = _common_level(counts), (first + second) / 2
     slope = (level - 1) @ depth / (len(counts) * variance)
-    evenness = spread(level) / np.sqrt(variance)
+    if slope > 0.4:
+        return False
     # Among variable genes, cell types can mimic a mild case. But in raw counts, the cells that
     # detect more genes also have larger counts in them.
     detected = (counts > 0).mean(axis=0)
     middling = counts[:, (detected > 0.1) & (detected < 0.7)]
     sizes = middling.sum(axis=1) / np.maximum((middling > 0).sum(axis=1), 1)
     limit = _EVEN if np.corrcoef(sizes, depth)[0, 1] > 0.25 else 2 * _EVEN
-    return bool(slope < 0.4 and evenness < limit)
+    return bool(spread(level) < limit * np.sqrt(variance))
 
 
 def _halves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,24 +93,30 @@ def ignores_depth(counts: Floats, raw_totals: Floats) -> bool:
 
 def is_pooled(counts: Floats) -> bool:
     """Whether some cells differ by less than counting noise, as no cells of one type can."""
-    # Counting noise dominates in genes of about one count a cell.
-    genes = np.argsort(np.abs(np.log(counts.mean(axis=0))), kind="stable")[:_PAIR_GENES]
-    counts = counts[:, genes].astype(np.float32)
-    counts = counts[np.count_nonzero(counts, axis=1) >= _FEWEST_GENES]
     if _is_small(counts):
         return False
-    weights = 1 / np.maximum(counts.mean(axis=0), np.float32(1e-9))
-    noise = 1 / (counts @ weights)
-    shares = counts * noise[:, None] * np.sqrt(weights)
+    # Counting noise dominates in genes of about one count a cell.
+    first = int((counts[:_FEWEST_CELLS].mean(axis=0) < 1).sum()) - _PAIR_GENES // 2
+    first = max(min(first, counts.shape[1] - _PAIR_GENES), 0)
+    shares = counts[:, first : first + _PAIR_GENES].astype(np.float32)
+    freedom = (shares > 0).sum(axis=1)
+    shares, freedom = shares[freedom >= _FEWEST_GENES], freedom[freedom >= _FEWEST_GENES]
+    if _is_small(shares):
+        return False
+    weights = 1 / np.maximum(shares.mean(axis=0), np.float32(1e-9))
+    noise = 1 / (shares @ weights)
+    shares *= noise[:, None]
+    shares *= np.sqrt(weights)
     products = shares @ shares.T
     lengths = np.diag(products)
-    # For Poisson counts this is a chi-square over its degrees of freedom, so 1 on average.
-    distances = (lengths[:, None] + lengths - 2 * products) / (noise[:, None] + noise)
-    freedom = np.count_nonzero(counts, axis=1)
-    by_chance = special.chdtri(freedom, 1 - 1e-7) / freedom
-    limits = np.minimum(by_chance, 0.55 * min(float(distances[0, 1:].mean()), 1))
-    is_close = distances < np.minimum(limits[:, None], limits)
-    return bool(np.triu(is_close, 1).sum() >= _CLOSE_PAIRS)
+    # For Poisson counts, a squared distance over the pair's noise is a chi-square over its degrees
+    # of freedom, so 1 on average.
+    typical = np.mean((lengths[0] + lengths - 2 * products[0]) / (noise[0] + noise))
+    by_chance = special.chdtri(freedom, 1 - _CHANCE) / freedom
+    slack = (lengths - np.minimum(by_chance, _CLOSE * min(typical, 1)) * noise).astype(np.float32)
+    is_close = products > (slack / 2)[:, None] + slack / 2
+    np.fill_diagonal(is_close, False)
+    return bool(np.count_nonzero(is_close) >= 2 * _POOLED_PAIRS)
 
 
 def shares_noise(values: Floats) -> bool:

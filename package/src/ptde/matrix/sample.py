@@ -11,7 +11,7 @@ from ptde.matrix.layout import Matrix
 from ptde.matrix.slab import Decoding, Slab, expm1, read
 from ptde.matrix.survey import Survey
 
-_FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
+FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
 _CELLS_PER_ROOT = 4  # growing as the root of all cells, it holds as many pairs of neighbours
 _RAREST_GENE = 0.01  # share of cells; a rarer gene would hardly show in the sample
 
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
 def take_sample(matrix: Matrix, found: Survey, log_factors: Floats, workers: Workers) -> Sample:
     """Cells are picked by their fingerprints, and copies of a cell count once."""
     n_cells, n_genes = matrix.shape
-    size = min(max(_CELLS_PER_ROOT * math.isqrt(n_cells), _FEWEST_CELLS), _MOST_CELLS)
+    size = min(max(_CELLS_PER_ROOT * math.isqrt(n_cells), FEWEST_CELLS), _MOST_CELLS)
     cells = np.flatnonzero(found.fingerprints)
     if len(cells) > size:
         cells = cells[np.argpartition(found.fingerprints[cells], size)[:size]]
@@ -46,27 +46,6 @@ def take_sample(matrix: Matrix, found: Survey, log_factors: Floats, workers: Wor
         lambda slab, mine: _take(slab, Decoding(), rows, columns, log_factors, values, *mine),
     )
     return Sample(cells, values[:, :-1], totals)
-
-
-def smallest_values(matrix: Matrix, floor: float, workers: Workers) -> Floats:
-    """Each cell's smallest value above a positive floor, or inf."""
-    return matrix.sum_over_slabs(
-        "Checking the scale",
-        workers,
-        lambda: (np.full(matrix.shape[0], np.inf),),
-        lambda slab, mine: _smallest(slab, Decoding(), floor, *mine),
-        np.minimum,
-    )[0]
-
-
-def fractions_by_gene(matrix: Matrix, workers: Workers) -> Floats:
-    """How many of each gene's values are far from a whole number."""
-    return matrix.sum_over_slabs(
-        "Checking the scale",
-        workers,
-        lambda: (np.zeros(matrix.shape[1]),),
-        lambda slab, mine: _count_fractions(slab, Decoding(), *mine),
-    )[0]
 
 
 @kernel
@@ -95,33 +74,3 @@ def _take(
             for f in range(len(log_factors)):
                 factor = log_factors[f]
                 totals[at(row), f] += expm1(values[k] * factor) if factor else values[k]
-
-
-@kernel
-def _smallest(slab: Slab, decoding: Decoding, floor: float, smallest: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    # Positive floats order as their bits, and a minimum of integers vectorises.
-    bits, smallest_bits = values.view(np.int64), smallest.view(np.int64)
-    for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        count = read(slab, decoding, line, start, stop, indices, values)
-        for k in range(count):
-            values[k] = values[k] if values[k] > floor else np.inf
-        if slab.lines_are_cells:
-            least = smallest_bits[slab.first_line + line]
-            for k in range(count):
-                least = min(least, bits[k])
-            smallest_bits[slab.first_line + line] = least
-        else:
-            for k in range(count):
-                smallest_bits[at(indices[k])] = min(smallest_bits[at(indices[k])], bits[k])
-
-
-@kernel
-def _count_fractions(slab: Slab, decoding: Decoding, fractions: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
-            if abs(values[k] - np.rint(values[k])) > 0.01:
-                fractions[indices[k] if slab.lines_are_cells else slab.first_line + line] += 1

@@ -1,36 +1,11 @@
-"""Decide what a matrix's values are, and how to read them as counts.
+"""What a matrix's values were found to be. inquiry.py decides it."""
 
-The adjusted tests need values whose mean is the cell's depth times the gene's share, with
-independent noise in each cell. Counts have that, and so has any scaling of them by cell, once its
-logarithm is undone. docs/values.md gives each kind's treatment and the evidence for it.
-"""
+from dataclasses import dataclass
+from typing import Literal
 
-import math
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
-
-import numpy as np
-
-from ptde._compiled.jit import Floats
-from ptde._compiled.workers import Workers
-from ptde.matrix import lattice, processing
-from ptde.matrix.layout import Matrix
-from ptde.matrix.sample import fractions_by_gene, smallest_values, take_sample
-from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding
-from ptde.matrix.survey import ROUNDING, Survey
+from ptde.matrix.slab import Decoding
 
 Values = Literal["auto", "counts", "linear", "log1p", "log2", "log10"]
-
-_LOG_FACTORS = {"linear": 0.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
-_NAMES = {"linear": "linear", "log1p": "log1p", "log2": "log2(1 + x)", "log10": "log10(1 + x)"}
-_LARGEST_LOG = 14.0  # the natural log of a million, the largest total in common use
-_EQUAL_TOTALS = 0.01  # their relative spread, after rounding and the loss of some rare genes
-_WRONG_BASE = 4  # times the spread of totals that another base gives
-_NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
-_STEPS = 256  # for a molecule in fixed point; coarser rounding would vary with depth
-_HEADROOM = 16  # between the sample's top and the largest decoded value, where values are cut
-_SAFELY_ROUNDED = 3  # what a molecule must be worth, or rounding it leaves a trend with depth
-_ODD_SHARE = 0.05  # of a gene's values; rounding more than that could bend its trend
 
 # What each kind that gives no counts is called, and what the matrix is said to do.
 _OBSTACLES = {
@@ -43,6 +18,7 @@ _OBSTACLES = {
     "rounding normalised values",
     "downsampled": "has the same total in most cells, as after downsampling, which in scanpy "
     "leaves patterns that follow the original depth",
+    "too large": "has values too large to be the logarithms that they were said to be",
     "binary": "holds only 0 and 1",
     "unknown": "has fractional values that may be logarithms, and nothing shows of which base",
 }
@@ -63,174 +39,3 @@ class Scale:
     def obstacle(self) -> str:
         """Why `as_counts` is None."""
         return _OBSTACLES[self.name]
-
-
-class Records(NamedTuple):
-    """What other tools noted beside the matrix. It may be stale, so the values come first."""
-
-    log: str | None = None  # as in `Values`
-    raw_totals: Floats | None = None  # given only if some matrix was corrected for depth
-
-
-def find_scale(
-    matrix: Matrix,
-    found: Survey,
-    workers: Workers,
-    values: Values = "auto",
-    records: Records = Records(),  # noqa: B008 (it is immutable)
-) -> Scale:
-    """A stated kind of `values` is believed, unless they are negative."""
-    with np.errstate(all="ignore"):  # a wrong base overflows, and then merely fails to fit
-        return _Inquiry(matrix, found, workers, values, records).decide()
-
-
-class _Inquiry:
-    def __init__(
-        self, matrix: Matrix, found: Survey, workers: Workers, values: Values, records: Records
-    ) -> None:
-        self.matrix, self.found, self.workers, self.records = matrix, found, workers, records
-        self.stated = None if values == "auto" else values
-        self.as_stored = Decoding(drop_zeros=found.stores_zeros)
-        if values in _LOG_FACTORS:
-            forms = [str(values)]
-        else:
-            forms = ["linear"] if self.stated or found.is_whole else list(_LOG_FACTORS)
-        factors = np.array([_LOG_FACTORS[form] for form in forms])
-        self.cells, self.values, totals = take_sample(matrix, found, factors, workers)
-        self.totals = dict(zip(forms, totals.T, strict=True))
-
-    def decide(self) -> Scale:
-        lowest, highest = self.values.min(initial=0), self.values.max(initial=0)
-        if self.found.has_negatives or lowest < -ROUNDING * highest:
-            return Scale("signed", self.as_stored)
-        if not self.values.any():
-            decoding = self.as_stored if self.found.is_counts else self._decoding(0.0, 1.0)
-            return Scale("counts", self.as_stored, 0.0, decoding, 1.0, True, True)
-        if self.found.is_whole and "linear" in self.totals:
-            return self._of_whole_numbers("linear")
-        top = lattice.top(self.values)
-        linear = {
-            form: lattice.linear(self.values, _LOG_FACTORS[form])
-            for form in self.totals
-            if self.stated or top * _LOG_FACTORS[form] <= _LARGEST_LOG
-        }
-        for form, values in linear.items():
-            if lattice.is_whole(values) and (form != "linear" or self._has_few_fractions()):
-                return self._of_whole_numbers(form)
-        misfits = {form: lattice.misfit(values) for form, values in linear.items()}
-        best = min(misfits, key=misfits.__getitem__)
-        # A lattice that is the same in all cells is that of counts with some fractional genes.
-        if misfits[best] < np.inf and not self._is_on_count_scale(best, linear[best]):
-            return self._of_scaled_counts(best, linear[best])
-        return self._of_fractions(linear)
-
-    def _has_few_fractions(self) -> bool:
-        fractions = fractions_by_gene(self.matrix, self.workers)
-        return bool((fractions <= np.maximum(_ODD_SHARE * self.found.detected, 3)).all())
-
-    def _is_on_count_scale(self, form: str, values: Floats) -> bool:
-        if self.stated in ("counts", "linear"):
-            return self.stated == "counts"
-        ones = lattice.single_molecules(values)
-        is_alike = bool(0.5 < np.median(ones) < 1.02) and lattice.spread(ones) < 0.1
-        return is_alike and lattice.spread(self.totals[form]) >= _EQUAL_TOTALS
-
-    def _decoding(self, log_factor: float, per_unit: Floats | float) -> Decoding:
-        return Decoding(AS_COUNTS, True, log_factor, np.full(self.matrix.shape[0], per_unit))
-
-    def _of_whole_numbers(self, form: str) -> Scale:
-        factor = _LOG_FACTORS[form]
-        if self.found.is_counts and not factor:
-            counts, decoding = self.values, self.as_stored
-        else:
-            counts = np.rint(lattice.linear(self.values, factor)).clip(0, None)
-            if lattice.top(counts) > LARGEST_DECODED / _HEADROOM:
-                return self._in_fixed_point(form, counts, _NAMES[form], False)
-            decoding = self._decoding(factor, 1.0)
-        name = f"{_NAMES[form]} of counts" if factor else "counts"
-        scale = Scale(name, self.as_stored, factor, decoding)
-        return self._checked(scale, counts, self.totals[form])
-
-    def _of_scaled_counts(self, form: str, values: Floats) -> Scale:
-        factor, ones = _LOG_FACTORS[form], lattice.smallest(values)
-        floor = float(np.median(ones)) / lattice.DEEPEST_CELL
-        floor = math.log1p(floor) / factor if factor else floor
-        units = lattice.linear(smallest_values(self.matrix, floor, self.workers), factor)
-        scale = Scale(
-            f"normalised counts, {_NAMES[form]}",
-            self.as_stored,
-            factor,
-            self._decoding(factor, 1 / units),
-            float(np.median(units[np.isfinite(units)])),
-        )
-        own = units[self.cells]
-        return self._checked(scale, np.rint(values / own[:, None]), self.totals[form] / own)
-
-    def _checked(self, scale: Scale, counts: Floats, totals: Floats) -> Scale:
-        """Whole numbers need not be raw counts."""
-        one_count = max(lattice.molecule(counts), 1.0)
-        raw_totals, has_fixed_totals = self.records.raw_totals, processing.are_fixed(totals)
-        is_levelled = processing.is_levelled(counts) or (
-            raw_totals is not None and processing.ignores_depth(counts, raw_totals[self.cells])
-        )
-        if not self.stated:
-            if processing.is_binary(counts):
-                return Scale("binary", self.as_stored)
-            if (is_levelled or has_fixed_totals) and one_count < _SAFELY_ROUNDED:
-                name = "downsampled" if has_fixed_totals else "corrected"
-                return Scale(name, self.as_stored, scale.log_factor)
-            if processing.is_pooled(counts):
-                return Scale("smoothed", self.as_stored, scale.log_factor)
-        if self.stated in ("counts", "linear") and scale.name == "counts":
-            is_raw = self.stated == "counts"
-        else:
-            is_raw = not (is_levelled or has_fixed_totals)
-        if is_raw and lattice.are_molecules(counts):
-            return replace(scale, is_molecules=True, keeps_depth=True)
-        name = scale.name.replace("counts", "large counts" if is_raw else "rounded values")
-        return replace(scale, name=name, keeps_depth=is_raw, one_count=one_count)
-
-    def _of_fractions(self, linear: dict[str, Floats]) -> Scale:
-        spreads = {form: lattice.spread(self.totals[form]) for form in linear}
-        # Coarsely rounded logs can gather by chance in a base that blows the totals up.
-        widest = _WRONG_BASE * min(spreads.get("log1p", np.inf), spreads.get("log2", np.inf))
-        closeness = {
-            form: 0.0 if form != "linear" and spreads[form] > widest else lattice.closeness(values)
-            for form, values in linear.items()
-        }
-        nearest = max(closeness, key=closeness.__getitem__)
-        is_near = closeness[nearest] > _NEAR_LATTICE
-        evenest = min(spreads, key=spreads.__getitem__)
-        if spreads[evenest] < _EQUAL_TOTALS:
-            form = evenest
-        elif is_near or len(linear) == 1:
-            form = nearest
-        else:
-            form = self.records.log if self.records.log in linear else "unknown"
-        if not self.stated and not is_near:
-            for name, has_sign in (
-                ("scaled", processing.has_unit_variance),
-                ("square roots", processing.are_roots),
-                ("imputed", processing.has_no_zeros),
-                ("smoothed", processing.shares_noise),
-            ):
-                if has_sign(self.values):
-                    factor = _LOG_FACTORS.get(form, 0.0) if name in ("imputed", "smoothed") else 0.0
-                    return Scale(name, self.as_stored, factor)
-        if form == "unknown":
-            return Scale(form, self.as_stored)
-        is_counts = self._is_on_count_scale(form, linear[form])
-        name = "fractional counts" if is_counts else _NAMES[form]
-        if is_counts and form != "linear":
-            name = f"{_NAMES[form]} of {name}"
-        return self._in_fixed_point(form, linear[form], name, is_counts)
-
-    def _in_fixed_point(self, form: str, values: Floats, name: str, keeps_depth: bool) -> Scale:
-        """Whole steps of one size in all cells. A power of two keeps whole numbers exact."""
-        molecule = lattice.molecule(values)
-        step = max(molecule / _STEPS, lattice.top(values) * _HEADROOM / LARGEST_DECODED)
-        step = float(np.exp2(np.clip(np.ceil(np.log2(step)), -1000, 1000)))
-        factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)
-        decoding = self._decoding(factor, 1 / step)
-        keeps_depth |= self.stated == "counts"
-        return Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)

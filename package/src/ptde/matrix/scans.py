@@ -1,0 +1,81 @@
+"""Passes over the whole matrix that only values other than plain counts need."""
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, at, kernel
+from ptde._compiled.workers import Workers
+from ptde.matrix.layout import Matrix
+from ptde.matrix.slab import Decoding, Slab, read
+
+
+def smallest_values(matrix: Matrix, floor: float, workers: Workers) -> Floats:
+    """Each cell's smallest value above a positive floor, or inf."""
+    return matrix.sum_over_slabs(
+        "Checking the scale",
+        workers,
+        lambda: (np.full(matrix.shape[0], np.inf),),
+        lambda slab, mine: _smallest(slab, Decoding(), floor, *mine),
+        np.minimum,
+    )[0]
+
+
+def fractions_by_gene(matrix: Matrix, workers: Workers) -> Floats:
+    """How many of each gene's values are far from a whole number."""
+    return matrix.sum_over_slabs(
+        "Checking the scale",
+        workers,
+        lambda: (np.zeros(matrix.shape[1]),),
+        lambda slab, mine: _count_fractions(slab, Decoding(), *mine),
+    )[0]
+
+
+def detected_by_cell(matrix: Matrix, workers: Workers) -> Floats:
+    return matrix.sum_over_slabs(
+        "Checking the scale",
+        workers,
+        lambda: (np.zeros(matrix.shape[0]),),
+        lambda slab, mine: _count_detected(slab, Decoding(drop_zeros=True), *mine),
+    )[0]
+
+
+@kernel
+def _smallest(slab: Slab, decoding: Decoding, floor: float, smallest: Floats) -> None:
+    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    # Positive floats order as their bits, and a minimum of integers vectorises.
+    bits, smallest_bits = values.view(np.int64), smallest.view(np.int64)
+    for line in range(len(slab.offsets) - 1):
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
+        count = read(slab, decoding, line, start, stop, indices, values)
+        for k in range(count):
+            values[k] = values[k] if values[k] > floor else np.inf
+        if slab.lines_are_cells:
+            least = smallest_bits[slab.first_line + line]
+            for k in range(count):
+                least = min(least, bits[k])
+            smallest_bits[slab.first_line + line] = least
+        else:
+            for k in range(count):
+                smallest_bits[at(indices[k])] = min(smallest_bits[at(indices[k])], bits[k])
+
+
+@kernel
+def _count_fractions(slab: Slab, decoding: Decoding, fractions: Floats) -> None:
+    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    for line in range(len(slab.offsets) - 1):
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
+        for k in range(read(slab, decoding, line, start, stop, indices, values)):
+            if abs(values[k] - np.rint(values[k])) > 0.01:
+                fractions[indices[k] if slab.lines_are_cells else slab.first_line + line] += 1
+
+
+@kernel
+def _count_detected(slab: Slab, decoding: Decoding, detected: Floats) -> None:
+    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    for line in range(len(slab.offsets) - 1):
+        start, stop = slab.offsets[line], slab.offsets[line + 1]
+        count = read(slab, decoding, line, start, stop, indices, values)
+        if slab.lines_are_cells:
+            detected[slab.first_line + line] = count
+        else:
+            for k in range(count):
+                detected[at(indices[k])] += 1
