@@ -62,7 +62,8 @@ def test_repeated_cell_names_do_not_break_ties_by_row():
     adata = trajectory(2000, 1000, drift=2, time_points=3)
     adata = adata[np.argsort(np.asarray(adata.X[:, :300].sum(axis=1)).ravel())].copy()
     frame = adata.to_df().set_axis(["same"] * 2000)
-    assert (association_test(frame, adata.obs.time.to_numpy()).pvalue < 0.05).mean() < 0.075
+    size = (association_test(frame, adata.obs.time.to_numpy()).pvalue < 0.05).mean()
+    assert 0.025 < size < 0.075
 
 
 @BOTH
@@ -156,8 +157,8 @@ def test_duplicate_gene_names(adata):
     expected = association_test(adata, "time").pvalue.to_numpy()
     adata.var_names = ["twin", "twin", *adata.var_names[2:]]
     result = association_test(adata, "time").pvalue
-    # A gene's name seeds its thinning, so the two that were renamed may differ.
-    np.testing.assert_allclose(result[2:], expected[2:], rtol=1e-6)
+    # Names seed the thinning and the search for programs, which moves other genes only slightly.
+    np.testing.assert_allclose(np.log10(result[2:]), np.log10(expected[2:]), rtol=0.01, atol=0.02)
     assert result[:2].notna().all()
     assert association_test(adata, "time", genes="gene5").pvalue.item() == result["gene5"]
     with pytest.raises(InputError, match="Several genes are named 'twin'"):

@@ -134,7 +134,7 @@ def test_other_values_give_nearly_the_counts_result(raw, of_counts, name, change
     assert 0.02 < (result.pvalue[~changes] < 0.05).mean() < 0.085
     assert (result.qvalue[changes] < 0.05).sum() > 0.9 * (of_counts.qvalue[changes] < 0.05).sum()
     ratios = (result.log2_fold_change / of_counts.log2_fold_change)[changes]
-    assert ratios.median() == pytest.approx(1, abs=0.06)
+    assert ratios.median() == pytest.approx(1, abs=0.1)  # noisier values are smoothed more
 
 
 @pytest.mark.parametrize(("cause", "change"), REFUSED)

@@ -22,8 +22,9 @@ _BASES: dict[object, str] = {math.e: "log1p", 2: "log2", 10: "log10"}
 
 @contextmanager
 def open_dataset(
-    dataset: Dataset, workers: Workers, values: Values = "auto"
+    dataset: Dataset, workers: Workers, values: Values = "auto", needs_counts: bool = True
 ) -> Iterator[tuple[Matrix, Survey, Scale]]:
+    """Without `needs_counts`, whole numbers are not examined, and give no `as_counts`."""
     if not isinstance(values, str) or values not in get_args(Values):
         raise unknown_name("kind of `values` named", values, get_args(Values))
     with open_matrix(dataset.matrix, workers) as (matrix, found):
@@ -32,7 +33,10 @@ def open_dataset(
                 f"The matrix holds NaN or infinite values, first in gene "
                 f"{str(dataset.genes[found.first_bad_gene])!r}."
             )
-        yield matrix, found, find_scale(matrix, found, workers, values, _records(dataset))
+        if needs_counts or not found.is_counts or values != "auto":
+            yield matrix, found, find_scale(matrix, found, workers, values, _records(dataset))
+        else:
+            yield matrix, found, Scale("counts", Decoding(drop_zeros=found.stores_zeros))
 
 
 def counts_decoding(dataset: Dataset, scale: Scale) -> Decoding:

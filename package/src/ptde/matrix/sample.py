@@ -12,6 +12,7 @@ from ptde.matrix.slab import Decoding, Slab, expm1, read
 from ptde.matrix.survey import Survey
 
 FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
+_MOST_CELLS_OF_COUNTS = 512  # the usual case must be quick, and pooled counts show in few pairs
 _CELLS_PER_ROOT = 4  # growing as the root of all cells, it holds as many pairs of neighbours
 _RAREST_GENE = 0.01  # share of cells; a rarer gene would hardly show in the sample
 
@@ -25,7 +26,8 @@ class Sample(NamedTuple):
 def take_sample(matrix: Matrix, found: Survey, log_factors: Floats, workers: Workers) -> Sample:
     """Cells are picked by their fingerprints, and copies of a cell count once."""
     n_cells, n_genes = matrix.shape
-    size = min(max(_CELLS_PER_ROOT * math.isqrt(n_cells), FEWEST_CELLS), _MOST_CELLS)
+    most = _MOST_CELLS_OF_COUNTS if found.is_counts else _MOST_CELLS
+    size = min(max(_CELLS_PER_ROOT * math.isqrt(n_cells), FEWEST_CELLS), most)
     cells = np.flatnonzero(found.fingerprints)
     if len(cells) > size:
         cells = cells[np.argpartition(found.fingerprints[cells], size)[:size]]
