@@ -120,7 +120,7 @@ def test_steep_drift_with_small_batches_or_an_idle_covariate(covariate):
     matrix = rng.poisson(np.outer(depth, rng.lognormal(0, 1, 1500)))
     values = rng.integers(30, size=1200).astype(str) if covariate == "batch" else rng.random(1200)
     result = ptde.association_test(matrix, time, covariates=values)
-    assert (result.pvalue < 0.05).mean() < 0.07 and (result.qvalue < 0.05).sum() <= 1
+    assert 0.02 < (result.pvalue < 0.05).mean() < 0.07 and (result.qvalue < 0.05).sum() <= 1
     assert abs(result.log2_fold_change.median()) < 0.05
 
 
@@ -129,9 +129,8 @@ def test_depth_that_drifts_in_one_batch_only():
     time, batch = rng.random(1000), rng.integers(4, size=1000)
     depth = rng.lognormal(0, 0.35, 1000) * np.where(batch == 0, 5.0, 1.0) ** time
     matrix = counts(rng, np.outer(depth, rng.lognormal(0, 1, 2000)))
-    assert (
-        ptde.association_test(matrix, time, covariates=batch.astype(str)).pvalue < 0.05
-    ).mean() < 0.07
+    result = ptde.association_test(matrix, time, covariates=batch.astype(str))
+    assert (result[["pvalue", "tau_star_pvalue"]] < 0.05).mean().between(0.03, 0.07).all()
 
 
 @pytest.mark.parametrize("n_batches", [2, 40])
@@ -142,7 +141,7 @@ def test_batches_that_differ_in_genes_and_in_drift(n_batches):
     means = np.outer(depth, rng.lognormal(0, 1, 500)) * rng.lognormal(0, 0.5, (2, 500))[batch % 2]
     means[:, :100] *= 4 ** (time[:, None] - 0.5)
     result = ptde.association_test(counts(rng, means), time, covariates=batch.astype(str))
-    assert (result.pvalue[100:] < 0.05).mean() < 0.08
+    assert 0.02 < (result.pvalue[100:] < 0.05).mean() < 0.08 and (result.qvalue[:100] < 0.05).all()
 
 
 def test_a_selection_of_genes_is_its_own_reference():

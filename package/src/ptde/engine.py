@@ -27,7 +27,7 @@ class Request(NamedTuple):
     """What to measure in one set of cells."""
 
     order: CellOrder
-    statistics: Mapping[str, Statistic]
+    statistics: Mapping[str, Statistic]  # they run in turn, and the last may overwrite the block
 
 
 class Measured(NamedTuple):

@@ -29,7 +29,7 @@ def hash_names(names: pd.Index, workers: Workers) -> np.ndarray:
     hashes = np.concatenate(workers.call("Reading names", calls))
     if (np.diff(np.sort(hashes)) == 0).any():
         repeats = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
-        hashes = pd.util.hash_array(hashes + repeats)
+        hashes = np.where(repeats > 0, pd.util.hash_array(hashes + repeats), hashes)
     return hashes
 
 

@@ -46,7 +46,8 @@ def check_arguments(
     wanted = select_genes(dataset, genes)
     lineages, several = find_lineages(dataset, pseudotime, weights, min_weight)
     lineage_cells = sum(len(lineage.cells) for lineage in lineages)
-    check_size(dataset.matrix.shape, workers.count, len(lineages), lineage_cells)
+    if len(lineages) > 1:
+        check_size(dataset.matrix.shape, workers.count, len(lineages), lineage_cells)
     is_used = np.zeros(len(dataset.cells), bool)
     for lineage in lineages:
         is_used[lineage.cells] = True
