@@ -32,7 +32,8 @@ def kept_shares(timeline: Timeline, exposure: Floats, drift: Floats) -> Floats:
     """For each cell. It depends on the cell's time, and on its own depth only where the spread of
     depth drifts too: a real cell's depth is partly its biology."""
     surplus, strata = drift[timeline.bins], timeline.strata
-    surplus = surplus + _beyond_drift(timeline, np.log(exposure) - surplus, strata)
+    surplus += _own_slopes(timeline, np.log(exposure) - surplus, strata)
+    surplus += _beyond_drift(timeline, np.log(exposure) - surplus, strata)
     if not surplus.any():
         return np.ones(len(surplus))
     sizes = np.bincount(strata)
@@ -44,9 +45,21 @@ def kept_shares(timeline: Timeline, exposure: Floats, drift: Floats) -> Floats:
     return np.exp(np.minimum(level - surplus, 0.0))
 
 
+def _own_slopes(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Floats:
+    """The linear drift of each stratum whose depth plainly departs from the common course."""
+    if not strata.any():
+        return np.zeros(len(logs))
+    logs, times = (x - group_means(x, strata) for x in (logs, timeline.centres[timeline.bins]))
+    along, squares = np.bincount(strata, logs * times), np.bincount(strata, times**2) + 1e-12
+    is_plain = along**2 / squares > _FIRST_EVIDENCE**2 * max(logs.var(), 1e-12)
+    freedom, chi_square = len(along), np.sum(along**2 / squares) / max(logs.var(), 1e-12)
+    is_plain &= special.chdtrc(freedom, chi_square) < _UNEVEN_LEVEL
+    return (is_plain * along / squares)[strata] * times
+
+
 def _beyond_drift(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Floats:
-    """Where a stratum's stages of time still differ in level or spread: how far each cell's log depth
-    lies above the stratum's at the same quantile."""
+    """Where a stratum's stages of time still differ in level or spread: how far each cell's log
+    depth lies above the stratum's at the same quantile."""
     logs = logs - group_means(logs, strata)
     table = timeline.table(np.ones(len(logs)), strata)
     sizes = table.sum(axis=1, keepdims=True)

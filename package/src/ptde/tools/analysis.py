@@ -100,7 +100,8 @@ def analyse(
         hashes = hash_names(dataset.cells, workers)
         adjustments = [Adjustment(lineage, covariates, hashes) for lineage in lineages]
 
-    with one_blas_thread(), open_dataset(dataset, workers, values) as (matrix, found, scale):
+    opened = open_dataset(dataset, workers, values, needs_counts=depth is not None)
+    with one_blas_thread(), opened as (matrix, found, scale):
         if depth is None:
             decoding, unit = scale.as_stored, 1.0
             orders: list[Callable[[], CellOrder]] = [
