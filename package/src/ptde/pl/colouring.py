@@ -51,9 +51,12 @@ class Colouring:
 
 
 def find_colouring(
-    dataset: Dataset, given: PerCell, what: str, as_labels: bool = False
+    dataset: Dataset, given: PerCell, what: str, as_labels: bool = False, taken: int = 0
 ) -> Colouring:
-    """A key's labels keep the colours that scanpy has given them."""
+    """A key's labels keep the colours that scanpy has given them.
+
+    Others skip the first `taken` colours, which another key in the plot has.
+    """
     from matplotlib.colors import to_rgba_array
 
     values = cell_values(dataset, given, what).infer_objects()
@@ -67,7 +70,9 @@ def find_colouring(
         raise InputError(f"`{what}` has over {_MOST_LABELS} labels, too many to tell by colour.")
     stored = () if dataset.adata is None else dataset.adata.uns.get(f"{name}_colors", ())
     is_stored = isinstance(given, str) and len(stored) == len(labels.categories)
-    palette = to_rgba_array([*(stored if is_stored else colours(len(labels.categories))), _MISSING])
+    palette = to_rgba_array(
+        [*(stored if is_stored else colours(taken + len(labels.categories))[taken:]), _MISSING]
+    )
     return Colouring(name, labels.codes, list(map(str, labels.categories)), palette)
 
 

@@ -39,6 +39,20 @@ def qq(result: AnyResult, *, ax: Axes | None = None) -> Axes:
 
     The band holds 95% of each point's values for independent null genes. Above 10 the
     vertical axis is logarithmic, so that strong genes do not hide the start of the curve.
+
+    Parameters
+    ----------
+    result
+        A table from one of the tests, or `adata.uns[key_added]`.
+    ax
+        Axes to draw on. By default a new figure.
+
+    Examples
+    --------
+    >>> import pandas as pd, ptde
+    >>> ax = ptde.pl.qq(pd.DataFrame({"log10_pvalue": [-0.1, -3.0, -0.5]}))
+    >>> ax.lines[0].get_ydata().tolist()
+    [3.0, 0.5, 0.1]
     """
     table = Result.read(result).table
     tested = table[table["log10_pvalue"].notna()]
@@ -95,6 +109,13 @@ def depth(
 
     `depth` is "auto" for `ptde.depth_score`, an obs key or a vector. The median and the Spearman
     correlation in the title use all cells. The other parameters are those of `genes`.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> time = np.linspace(0, 1, 100)
+    >>> ptde.pl.depth(np.ones((100, 3)), time, depth=1000 * 2**time).get_title()
+    'Spearman correlation 1.00'
     """
     options = {"weights": weights, "min_weight": min_weight}
     view = find_view(as_dataset(data, layer, use_raw), pseudotime, lineage, options)

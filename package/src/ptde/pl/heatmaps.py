@@ -12,7 +12,7 @@ from ptde._compiled.jit import Floats
 from ptde.errors import InputError, some_of
 from ptde.inputs.dataset import Dataset, as_dataset, named_columns, select_genes
 from ptde.inputs.types import Data, Genes, PerCellColumns
-from ptde.pl.colouring import find_colouring
+from ptde.pl.colouring import Colouring, find_colouring
 from ptde.pl.drawing import axes_or_new, few_time_points, label_time
 from ptde.pl.margins import MOST_ROW_LABELS, draw_annotations, draw_modules, label_rows
 from ptde.result import AnyResult, Result
@@ -106,7 +106,10 @@ def heatmap(
 
     named = _rows_to_name(dataset, chosen, labels, tables)
     columns = [] if annotations is None else named_columns(dataset, annotations, "annotation")[0]
-    strips = [find_colouring(dataset, column, "annotations") for _, column in columns]
+    strips: list[Colouring] = []
+    for _, column in columns:
+        taken = sum(len(strip.levels or ()) for strip in strips)
+        strips.append(find_colouring(dataset, column, "annotations", taken=taken))
     rows_high = len(named) if len(named) == len(chosen) else max(len(named), min(len(chosen), 36))
     ax = axes_or_new(ax, 6.5 + 1.2 * bool(strips), 1.6 + 0.14 * rows_high + 0.25 * len(strips))
     edges, picture = _picture(view, curves.times, scaled)

@@ -83,10 +83,14 @@ def draw_annotations(
         if strip.levels is None:
             inch = 1 / _inches(ax)[1]
             slot = ax.inset_axes((left + 0.04, key_top - 0.4 * inch, 0.18, 0.1 * inch))
-            ax.figure.colorbar(strip.scale(), slot, orientation="horizontal")
+            scale = strip.scale()
+            ticks: dict[str, Any] = {
+                "ticks": scale.get_clim(),
+                "format": lambda x, _: f"{float(f'{x:.3g}'):g}",
+            }
+            ax.figure.colorbar(scale, slot, orientation="horizontal", **ticks)
             slot.set_title(strip.name, loc="left", fontsize="small", weight="bold", **PLAIN)
             slot.tick_params(labelsize="x-small")
-            slot.locator_params(nbins=2)
             key_top -= 0.7 * inch
         else:
             key = strip.key(cells)

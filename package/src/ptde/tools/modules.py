@@ -45,7 +45,7 @@ def modules(
     trends
         A table from `ptde.trends`, to use instead of fitting again.
     n_modules
-        By default up to 12: as many as have clearly different mean trends.
+        By default as many as have clearly different mean trends, which is at most 12.
     lineage
         Group only this one.
     **options

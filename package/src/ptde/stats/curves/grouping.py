@@ -8,6 +8,7 @@ from ptde._compiled.jit import Floats
 
 Labels = NDArray[np.intp]
 _MOST_GROUPS = 12  # when the number is chosen here
+_MOST_SPLIT = 8  # into which a continuum of shapes is cut, as more are hard to take in
 _MOST_ALIKE = 0.85  # the correlation above which two groups' mean curves tell one story
 _SMALLEST_SHARE = 0.01  # of the curves, in a group that is split off for being distinct
 _TREE_CURVES = 1500  # Ward's tree costs their square
@@ -62,12 +63,14 @@ def _refine(shapes: Floats, centres: Floats) -> Labels:
 
 
 def _choose(shapes: Floats, options: list[Labels]) -> Labels:
-    """Among groupings in rising number."""
+    """Among groupings into 2, 3 and so on."""
     options = [labels for labels in options if labels.any()]
     if not options:
         return np.zeros(len(shapes), np.intp)
     best = int(np.argmax([_silhouette(shapes, labels) for labels in options]))
-    distinct = [labels for labels in options[best:] if _are_distinct(shapes, labels)]
+    distinct = [
+        labels for labels in options[best : _MOST_SPLIT - 1] if _are_distinct(shapes, labels)
+    ]
     return distinct[-1] if distinct else options[best]
 
 
