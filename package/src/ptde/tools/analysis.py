@@ -1,41 +1,33 @@
 """From checked arguments to each lineage's measurements."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, cast
+from itertools import zip_longest
+from typing import Any, cast
 
-import numpy as np
 import pandas as pd
 
 from ptde._compiled.blas import one_blas_thread
-from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
-from ptde.design.adjustment import Adjustment, Arrangement
-from ptde.design.levelling import kept_shares, smooth_drift
-from ptde.design.order import CellOrder, in_time_order
+from ptde.design.adjustment import Adjustment
 from ptde.design.strata import hash_names
-from ptde.engine import Measured, Request, Statistic, measure
+from ptde.engine import Measured, measure
 from ptde.inputs.batches import notify_of_unused_batches
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage
 from ptde.inputs.types import PerCell, PerCellColumns, Values
 from ptde.inputs.values import counts_decoding, open_dataset
-from ptde.matrix.scale import Scale
 from ptde.matrix.sums import Sums
 from ptde.notices import notify
 from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
-from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
-from ptde.stats.shared import Shared, fit_shared
+from ptde.stats.joint import TestOutputs
 from ptde.stats.status import OK
-from ptde.stats.taustar import TauStar
-from ptde.stats.thinning import Thinning
-from ptde.stats.trend import TrendTest
 from ptde.tools.arguments import check_arguments
 from ptde.tools.binning import counts_of
-from ptde.tools.depth_source import check_proportional, settle_depth
+from ptde.tools.depth_source import settle_depth
 from ptde.tools.replicates import find_replicates
+from ptde.tools.requests import Plan, plan_count_test, plan_rank_test
 
 _NOTABLE_LEAK = 0.15  # more than a strong trajectory absorbs
 
@@ -61,14 +53,6 @@ class Analysis:
     depth: str
     covariates: dict[str, str]  # name: kind
     scale: str
-
-
-class _Plan(NamedTuple):
-    """One lineage's."""
-
-    request: Callable[[], Request]
-    depth_drift: float = np.nan
-    leak: float = np.nan
 
 
 def analyse(
@@ -104,31 +88,23 @@ def analyse(
     with one_blas_thread(), opened as (matrix, found, scale):
         if depth is None:
             decoding, unit = scale.as_stored, 1.0
-            orders: list[Callable[[], CellOrder]] = [
-                partial(in_time_order, lineage.cells, lineage.times) for lineage in lineages
+            plans = [
+                plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
+                for lineage, adjustment in zip_longest(lineages, adjustments)
             ]
-            if covariates:
-                orders = [partial(_order_of, each) for each in adjustments]
-            plans = [_Plan(partial(_rank_request, each, scale, min_cells)) for each in orders]
         else:
             decoding, unit = counts_decoding(dataset, scale), scale.unit
             depth = settle_depth(depth, dataset, arguments.cells, found, scale)
-            gene_hashes, plans = hash_names(dataset.genes, workers), []
-            is_thinned = scale.is_molecules and replicates is None  # t* compares cells
-            for adjustment in adjustments:
-                cells = adjustment.arrange()
-                sums = Sums(matrix, decoding, cells.order.cells, workers)
-                given = None if depth.values is None else depth.values[sums.cells]
-                if given is not None:
-                    check_proportional(given, sums, cells.timeline.bins)
-                seeks_leak = inferred and not adjustment.has_few_times
-                shared = fit_shared(sums, cells.timeline, given, seeks_leak, gene_hashes)
-                drift = smooth_drift(cells.timeline, shared.exposure)
-                request = partial(
-                    _count_request, cells, shared, drift, is_thinned, gene_hashes, min_cells
-                )
-                leak = shared.leak if seeks_leak else np.nan
-                plans.append(_Plan(request, float(np.exp(np.ptp(drift))), leak))
+            plan = partial(
+                plan_count_test,
+                sums_over=partial(Sums, matrix, decoding, workers=workers),
+                given_depth=depth.values,
+                gene_hashes=hash_names(dataset.genes, workers),
+                min_cells=min_cells,
+                inferred=inferred,
+                with_tau_star=scale.is_molecules and replicates is None,  # t* compares cells
+            )
+            plans = [plan(adjustment) for adjustment in adjustments]
         requests = [plan.request for plan in plans]
         measured = measure(matrix, found, decoding, arguments.genes, requests, workers)
         if test and replicates is not None:
@@ -151,44 +127,10 @@ def analyse(
     )
 
 
-def _order_of(adjustment: Adjustment) -> CellOrder:
-    return adjustment.arrange().order
-
-
-def _rank_request(arrange: Callable[[], CellOrder], scale: Scale, min_cells: int | None) -> Request:
-    """The paper's test, within strata if there are any. Without `min_cells`, curves alone."""
-    order = arrange()
-    statistics: dict[str, Statistic] = {"curves": Curves(order, scale.log_factor)}
-    if min_cells is not None:
-        statistics["test"] = partial(tau_star_alone, TauStar(order, min_cells))
-    return Request(order, statistics)
-
-
-def _count_request(
-    cells: Arrangement,
-    shared: Shared,
-    drift: Floats,
-    is_thinned: bool,
-    gene_hashes: np.ndarray,
-    min_cells: int | None,
-) -> Request:
-    """The default test."""
-    order, timeline = cells.order._replace(exposure=shared.exposure), cells.timeline
-    statistics: dict[str, Statistic] = {"curves": Curves(order)}
-    if min_cells is not None:
-        thinning = None
-        if is_thinned:
-            kept = kept_shares(timeline, shared.exposure, drift)
-            thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
-        trend = TrendTest(timeline, shared, min_cells)
-        statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
-    return Request(order, statistics)
-
-
 def _result(
     lineage: Lineage,
     genes: pd.Index,
-    plan: _Plan,
+    plan: Plan,
     measured: Measured,
     unit: float,
     log_factor: float,

@@ -1,0 +1,80 @@
+"""Which statistics each kind of test asks the engine for, in one lineage."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde.design.adjustment import Adjustment
+from ptde.design.levelling import kept_shares, smooth_drift
+from ptde.design.order import in_time_order
+from ptde.engine import Request, Statistic
+from ptde.inputs.lineages import Lineage
+from ptde.matrix.sums import Sums
+from ptde.stats.curves import Curves
+from ptde.stats.joint import joint_test, tau_star_alone
+from ptde.stats.shared import fit_shared
+from ptde.stats.taustar import TauStar
+from ptde.stats.thinning import Thinning
+from ptde.stats.trend import TrendTest
+from ptde.tools.depth_source import check_proportional
+
+
+class Plan(NamedTuple):
+    request: Callable[[], Request]  # the engine builds it while other threads index the matrix
+    depth_drift: float = np.nan  # the highest depth along time over the lowest
+    leak: float = np.nan  # NaN if none was looked for
+
+
+def plan_rank_test(
+    lineage: Lineage, adjustment: Adjustment | None, log_factor: float, min_cells: int | None
+) -> Plan:
+    """The paper's test, within strata if there are any. Without `min_cells`, curves alone."""
+
+    def request() -> Request:
+        if adjustment is None:
+            order = in_time_order(lineage.cells, lineage.times)
+        else:
+            order = adjustment.arrange().order
+        statistics: dict[str, Statistic] = {"curves": Curves(order, log_factor)}
+        if min_cells is not None:
+            statistics["test"] = partial(tau_star_alone, TauStar(order, min_cells))
+        return Request(order, statistics)
+
+    return Plan(request)
+
+
+def plan_count_test(
+    adjustment: Adjustment,
+    sums_over: Callable[[np.ndarray], Sums],
+    given_depth: Floats | None,
+    gene_hashes: np.ndarray,
+    min_cells: int | None,
+    *,
+    inferred: bool,
+    with_tau_star: bool,
+) -> Plan:
+    """The default test. What the genes share is fitted now, on all of them."""
+    order, timeline = adjustment.arrange()
+    sums, depth = sums_over(order.cells), None
+    if given_depth is not None:
+        depth = given_depth[order.cells]
+        check_proportional(depth, sums, timeline.bins)
+    seeks_leak = inferred and not adjustment.has_few_times
+    shared = fit_shared(sums, timeline, depth, seeks_leak, gene_hashes)
+    order, drift = order._replace(exposure=shared.exposure), smooth_drift(timeline, shared.exposure)
+
+    def request() -> Request:
+        statistics: dict[str, Statistic] = {"curves": Curves(order)}
+        if min_cells is not None:
+            thinning = None
+            if with_tau_star:
+                kept = kept_shares(timeline, shared.exposure, drift)
+                thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
+            trend = TrendTest(timeline, shared, min_cells)
+            statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
+        return Request(order, statistics)
+
+    return Plan(request, float(np.exp(np.ptp(drift))), shared.leak if seeks_leak else np.nan)
