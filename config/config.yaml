@@ -29,7 +29,7 @@ methods:
   - {name: ptde-unadjusted, only: [paper, depth-drift]}
   - {name: spearman, only: [paper], gene_sample: {100000: 200}}
   - {name: quasipoisson, only: [paper, pbmc-planted], max_cells: 1000, gene_sample: 700}
-  - {name: nbgam, only: [true-time, batch], gene_sample: 200}
+  - {name: nbgam, only: [batch], gene_sample: 200}
   - name: glmgampoi
     only: [true-time, all-null, weak, depth-drift, batch, dispersion, heavy-tails, pbmc-planted]
     gene_sample: {1000: 1000, 2000: 500}

@@ -78,11 +78,11 @@ methods:
     adapter: tradeseq
     params: {own_offset: false}
     only: [true-time, batch, tied-time, pancreas-drift, pancreas-narrow]
-  - {<<: *slow, name: pseudotimede-fix, only: [paper, tied-time, pancreas]}
-  - {<<: *slow, name: tdeseq, only: [paper, true-time, batch, tied-time]}
-  - {<<: *slow, name: deseq2, only: [true-time, batch]}
-  - {<<: *slow, name: nbgam, only: [true-time, batch, pancreas-narrow]}
-  - {name: scmasigpro, only: [paper], max_cells: 10000, replicates: {1000: 3, 10000: 1}}
+  - {<<: *slow, name: pseudotimede-fix, only: [paper, pancreas]}
+  - {<<: *slow, name: tdeseq, only: [paper, true-time, batch]}
+  - {<<: *slow, name: deseq2, only: [batch]}
+  - {<<: *slow, name: nbgam, only: [batch, pancreas-narrow]}
+  - {name: scmasigpro, only: [paper], max_cells: 10000, replicates: 1}
   - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 6}
   - ptde-conditions
   - {name: edger-pseudobulk, params: {bins: {grid: [1, 3]}}}

@@ -1,7 +1,6 @@
 # For `snakemake --sdm conda`. python.post-deploy.sh fills it from the pins that `make` uses.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

@@ -1,7 +1,6 @@
 # R and the Python that embeds it. `make` creates this where a conda tool is at hand.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - psutil=7

@@ -8,7 +8,7 @@ from support import TINY, write_adapter
 
 from benchmark.plan.plugins import REPOSITORY
 
-OWN = "channels: [conda-forge, nodefaults]\ndependencies: [python=3.13, anndata, psutil, toolz]\n"
+OWN = "channels: [conda-forge]\ndependencies: [python=3.13, anndata, psutil, toolz]\n"
 
 
 @pytest.fixture
