@@ -1,5 +1,6 @@
 """The ways in which speed.py measures a call, a process or R."""
 
+import math
 import os
 import shutil
 import signal
@@ -9,18 +10,14 @@ import threading
 import time
 import tracemalloc
 from collections.abc import Callable
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
-from unittest import mock
+from typing import NamedTuple
 
+import numpy as np
 from anndata import AnnData
 
-from ptde._compiled.workers import Workers
-
 Call = Callable[[], object]
-NOT_INSTALLED = 3  # the R script's exit status
 
 
 def seconds(call: Call, clock: Callable[[], float] = time.process_time, repeats: int = 5) -> float:
@@ -34,22 +31,22 @@ def seconds(call: Call, clock: Callable[[], float] = time.process_time, repeats:
     return sorted(times)[repeats // 2]
 
 
-def r_seconds(adata: AnnData, *modes: str) -> list[float] | None:
-    """CPU time of the real PseudotimeDE-fast, or None where it is not installed."""
+def r_seconds(adata: AnnData, *methods: str, every: int = 1) -> list[float]:
+    """CPU time of real R packages, or NaN for one that is not installed.
+
+    With `every`, they get one gene in that many, and the time is scaled up.
+    """
     rscript = shutil.which("Rscript")
     if rscript is None:
-        return None
+        return [math.nan] * len(methods)
+    totals, matrix = np.asarray(adata.X.sum(axis=1), float), adata.X[:, ::every]
     with TemporaryDirectory() as folder:
-        adata.X.astype("int32").toarray().tofile(Path(folder, "counts.bin"))
+        matrix.astype("int32").toarray().tofile(Path(folder, "counts.bin"))
         adata.obs["time"].to_numpy().tofile(Path(folder, "time.bin"))
-        script = Path(__file__).with_name("pseudotimede_fast.R")
-        done = subprocess.run(
-            [rscript, script, folder, str(adata.n_vars), *modes], stdout=subprocess.PIPE
-        )
-    if done.returncode == NOT_INSTALLED:
-        return None
-    done.check_returncode()
-    return [float(word) for word in done.stdout.split()]
+        (totals / totals.mean()).tofile(Path(folder, "sizes.bin"))
+        command = [rscript, Path(__file__).with_name("peers.R"), folder, str(matrix.shape[1])]
+        printed = subprocess.run([*command, *methods], stdout=subprocess.PIPE, check=True).stdout
+    return [float(word) * every for word in printed.split()]
 
 
 class Process(NamedTuple):
@@ -87,22 +84,6 @@ def extra_bytes(call: Call) -> int:
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
-
-
-def longest_serial_share(call: Call) -> float:
-    """The longest stretch between two parallel sections, as a share of the call's wall time."""
-    marks, run = [time.perf_counter()], Workers.run
-
-    def marked(*arguments: Any) -> Any:
-        marks.append(time.perf_counter())
-        result = run(*arguments)
-        marks.append(time.perf_counter())
-        return result
-
-    with mock.patch.object(Workers, "run", marked):
-        call()
-    marks.append(time.perf_counter())
-    return max([b - a for a, b in pairwise(marks)][::2]) / (marks[-1] - marks[0])
 
 
 def interrupt_delay(call: Call, after: float) -> float:

@@ -114,40 +114,29 @@ def _broadcast(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, LANES)(None))
 
 
-def _add_where(builder: Any, lanes: Any, comparison: str, lane: Any, addend: Any) -> Any:
-    numbers = ir.VectorType(_INT32, LANES)(list(range(LANES)))
-    chosen = builder.icmp_signed(comparison, numbers, _broadcast(builder, lane))
-    add = builder.add if isinstance(lanes.type.element, ir.IntType) else builder.fadd
-    return builder.select(chosen, add(lanes, addend), lanes)
-
-
-@intrinsic
-def add_after(_: Any, lanes: Any, lane: Any, value: Any) -> Any:
-    """The lanes, with `value` added to those after `lane`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _add_where(builder, args[0], ">", args[1], _broadcast(builder, args[2]))
-
-    return lanes(lanes, types.int32, lanes.dtype), generate
-
-
-@intrinsic
-def add_lane(_: Any, lanes: Any, lane: Any, others: Any, factor: Any) -> Any:
-    """The lanes, with one of them raised by `factor` times its counterpart in `others`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        addend = builder.fmul(args[2], _broadcast(builder, args[3]))
-        return _add_where(builder, args[0], "==", args[1], addend)
-
-    return lanes(lanes, types.int32, others, lanes.dtype), generate
-
-
 @intrinsic
 def add_scaled(_: Any, lanes: Any, others: Any, factor: Any) -> Any:
     """`lanes + factor * others`"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[1], _broadcast(builder, args[2]), flags=("contract",))
-        return builder.fadd(args[0], product, flags=("contract",))
+        return _multiply_add(builder, args[1], _broadcast(builder, args[2]), args[0])
 
     return lanes(lanes, others, lanes.dtype), generate
+
+
+@intrinsic
+def add_products(_: Any, lanes: Any, first: Any, second: Any, factor: Any) -> Any:
+    """`lanes + factor * first * second`"""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        scaled = builder.fmul(args[1], _broadcast(builder, args[3]))
+        return _multiply_add(builder, scaled, args[2], args[0])
+
+    return lanes(lanes, first, second, lanes.dtype), generate
+
+
+def _multiply_add(builder: Any, first: Any, second: Any, addend: Any) -> Any:
+    if isinstance(addend.type.element, ir.IntType):
+        return builder.add(addend, builder.mul(first, second))
+    product = builder.fmul(first, second, flags=("contract",))
+    return builder.fadd(addend, product, flags=("contract",))

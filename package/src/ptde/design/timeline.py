@@ -55,20 +55,22 @@ def whitened_within(mass: Floats, basis: Floats) -> Floats:
     return basis @ np.linalg.inv(root).T
 
 
-def net_of_time(values: Floats, weights: Floats, groups: np.ndarray, timeline: Timeline) -> Floats:
-    """What is left of cells x columns of values, net of their groups and of smooth time."""
+class NetOfTime:
+    """Call it on cells x columns of values, for what is left after their groups and smooth time."""
 
-    def members(labels: np.ndarray) -> sparse.csc_array:
-        return sparse.csc_array((weights, labels, np.arange(len(labels) + 1)))
+    def __init__(self, timeline: Timeline, weights: Floats, groups: np.ndarray) -> None:
+        mass, n = timeline.table(weights, groups), len(weights)
+        # A cell belongs to its bin, and to its group, whose row follows those of the bins.
+        rows = np.column_stack([timeline.bins, groups + mass.shape[1]]).ravel()
+        starts = 2 * np.arange(n + 1)
+        self._sum = sparse.csc_array((weights.repeat(2), rows, starts))
+        self._spread = sparse.csr_array((np.ones(2 * n), rows, starts))
+        self._mass, self._sizes = mass, np.maximum(mass.sum(axis=1), 1e-300)[:, None]
+        self._basis = whitened_within(mass, timeline.basis) / np.sqrt(mass.sum())
 
-    mass = timeline.table(weights, groups)
-    sizes, basis = (
-        np.maximum(mass.sum(axis=1), 1e-300)[:, None],
-        whitened_within(mass, timeline.basis),
-    )
-    means = members(groups) @ values / sizes
-    curves = basis @ (basis.T @ (members(timeline.bins) @ values - mass.T @ means)) / mass.sum()
-    left = values - curves[timeline.bins]
-    means -= mass @ curves / sizes
-    left -= means if len(means) == 1 else means[groups]
-    return left
+    def __call__(self, values: Floats) -> Floats:
+        sums, n_bins = self._sum @ values, self._mass.shape[1]
+        means = sums[n_bins:] / self._sizes
+        curves = self._basis @ (self._basis.T @ (sums[:n_bins] - self._mass.T @ means))
+        means -= self._mass @ curves / self._sizes
+        return values - self._spread @ np.vstack([curves, means])

@@ -20,7 +20,7 @@ _TABLE_ENTRIES = 2**24  # of groups x genes, for all threads together
 
 def rounded(weights: Floats, bits: int) -> Floats:
     """To so many bits of the largest weight, or of the largest in each column."""
-    step = 2.0 ** (np.frexp(np.maximum(weights.max(axis=0), -weights.min(axis=0)))[1] - bits)
+    step = 2.0 ** (np.frexp(np.abs(weights).max(axis=0))[1] - bits)
     return np.rint(weights / step) * step
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ptde._compiled.intrinsics import LANES
 from ptde._compiled.jit import Floats
-from ptde.design.timeline import Timeline, net_of_time
+from ptde.design.timeline import NetOfTime, Timeline
 from ptde.matrix.products import in_memory, times_cell_vectors, times_gene_vectors
 from ptde.matrix.sums import Sums
 from ptde.stats.shared.table import CountTable
@@ -40,14 +40,18 @@ class Programs:
         size = min(n, int(np.clip(_SAMPLE_SHARE * n, _SMALLEST_SAMPLE, _LARGEST_SAMPLE)))
         chosen = np.flatnonzero(hashes <= np.partition(hashes, size - 1)[size - 1])
         sample = in_memory(sums, chosen)
+        net = NetOfTime(
+            timeline._replace(bins=timeline.bins[chosen]), exposure[chosen], table.groups[chosen]
+        )
         self._axes = (
             gene_hashes[:, None] >> np.arange(LANES, dtype=np.uint64) & np.uint64(1)
         ) - 0.5
         for _ in range(_SEARCH_STEPS):
-            self._step(sample, chosen)
+            self._step(sample, exposure[chosen], net)
 
     def refine(self) -> None:
-        self._step(self._sums, slice(None))
+        net = NetOfTime(self._timeline, self._exposure, self._table.groups)
+        self._step(self._sums, self._exposure, net)
 
     def loadings(self) -> Floats:
         """Genes x programs: the change in a gene's log mean for one standard deviation of each."""
@@ -57,12 +61,10 @@ class Programs:
         totals = np.maximum(self._table.totals, 1.0)[:, None]
         return self._products @ turn[:, ::-1][:, :count] / totals
 
-    def _step(self, sums: Sums, chosen: np.ndarray | slice) -> None:
-        weights, groups = self._exposure[chosen], self._table.groups[chosen]
-        timeline = self._timeline._replace(bins=self._timeline.bins[chosen])
+    def _step(self, sums: Sums, weights: Floats, net: NetOfTime) -> None:
         scores = times_gene_vectors(sums, self._scales * self._axes)
         scores /= weights[:, None]
-        scores = net_of_time(scores, weights, groups, timeline)
+        scores = net(scores)
         variances, turn = np.linalg.eigh((scores.T * weights) @ scores / weights.sum())
         is_real = variances > 1e-9 * variances[-1]
         turn *= is_real / np.sqrt(np.where(is_real, variances, 1.0))

@@ -7,9 +7,18 @@ where lower[v] counts the cells below level v and lower[-1] is n. docs/method.md
 
 import numpy as np
 
-from ptde._compiled.intrinsics import add_after, add_lane, load_lanes, store_lanes
-from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde.stats.taustar.level_tree import RARE, STRETCH, below, insert, new_tree
+from ptde._compiled.intrinsics import LANES, load_lanes, store_lanes
+from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
+from ptde.stats.taustar.level_tree import (
+    RARE,
+    STRETCH,
+    add_after,
+    add_lane,
+    below,
+    count_after,
+    insert,
+    new_tree,
+)
 from ptde.stats.taustar.runs import Runs
 from ptde.stats.taustar.sets import pairs
 
@@ -26,12 +35,9 @@ def _as_upper_cell(earlier_lower: float, all_lower: float, position: float, n: f
 @inner
 def _level_term(earlier: float, count: float, under: float, over: float) -> float:
     """What a level adds for a higher cell that follows `earlier` of its `count` cells."""
-    later = count - earlier
-    return (
-        under * (over * later + pairs(later))
-        + pairs(earlier) * (over + (earlier - 2.0) * (1 / 3))
-        + pairs(later) * (over + (later - 2.0) * (1 / 3))
-    )
+    later, constant = count - earlier, pairs(count) * (over + (count - 2.0) * (1 / 3))
+    factor = under * (over - 0.5) + 0.5 * under * later - earlier * (over + 0.5 * count - 1.0)
+    return constant + later * factor
 
 
 @routine
@@ -51,36 +57,43 @@ def concordant_sets(
     )
     # Counts and position sums of the earlier cells below each level. The low levels, which hold
     # most cells, stay in registers and are copied out to be read. A tree holds the rest.
-    low_counts, low_sums, _ = new_tree(1)
+    low_counts, low_sums, _ = new_tree(LANES)  # with room to read one lane too far
     counts, sums = load_lanes(low_counts, 0), load_lanes(low_sums, 0)
     sums_met = sums  # for each low level, the total of the sums that its cells met
     tree, seen = new_tree(max(n_levels - RARE, 1)), np.zeros(n_levels, np.int32)
     # These steps depend on each other and the polynomial's do not. Taking them apart, a
     # cache-sized stretch at a time, lets the polynomial vectorise.
-    n_lower, n_upto = np.empty((2, STRETCH), np.int32)
-    lower_positions, bounds = np.empty(STRETCH), np.empty((STRETCH, 2))
-    total, position_sum = 0.0, 0.0
+    n_lower, n_upto, rare = np.empty((3, STRETCH), np.int32)
+    earlier_sums, lower_sums, bounds = np.empty(STRETCH), np.empty(STRETCH), np.empty((STRETCH, 2))
+    total, position_sum, rare_sum = 0.0, 0.0, 0.0
     for first in range(0, len(positions), STRETCH):
-        length = min(STRETCH, len(positions) - first)
-        for i in range(length):
+        length, n_rare = min(STRETCH, len(positions) - first), 0
+        for i in range(length):  # with no branch, all rare levels share the last lane
             level, size = levels[at(first + i)], _size(runs, first + i)
-            own_sum = size * (positions[at(first + i)] + 0.5 * (size - 1))
-            bounds[i, 0], bounds[i, 1] = lower[at(level)], lower[at(level) + at(1)]
+            lane, own_sum = min(level, RARE), _position_sum(positions, runs, first + i)
             store_lanes(low_counts, 0, counts)
-            if level < RARE:
-                n_lower[i], n_upto[i] = low_counts[at(level)], low_counts[at(level) + at(1)]
-                total_below, sums_met = 0.0, add_lane(sums_met, level, sums, size)
-                counts, sums = add_after(counts, level, size), add_after(sums, level, own_sum)
-            else:
-                count_below, total_below = below(tree, level - RARE)
-                store_lanes(low_sums, 0, sums)
-                total_below += low_sums[RARE]
-                n_lower[i] = count_below + low_counts[RARE]
-                n_upto[i] = n_lower[i] + seen[at(level)]
-                seen[at(level)] += size
-                insert(tree, level - RARE, size, own_sum)
-            lower_positions[i] = total_below - (position_sum if level > zero else 0.0)
+            n_lower[i], n_upto[i] = low_counts[at(lane)], low_counts[at(lane) + at(1)]
+            sums_met = add_lane(sums_met, lane, sums, size)
+            counts, sums = count_after(counts, lane, size), add_after(sums, lane, own_sum)
+            earlier_sums[i] = position_sum
             position_sum += own_sum
+        for i in range(length):
+            level = at(levels[at(first + i)])
+            bounds[i, 0], bounds[i, 1], lower_sums[i] = lower[level], lower[level + at(1)], 0.0
+        for i in range(length if n_levels > RARE else 0):
+            rare[at(n_rare)] = i
+            n_rare += levels[at(first + i)] >= RARE
+        for k in range(n_rare):
+            i = wide(rare[k])
+            level, size = levels[at(first + i)], _size(runs, first + i)
+            own_sum = _position_sum(positions, runs, first + i)
+            count_below, sum_below = below(tree, level - RARE)
+            lower_sums[at(i)] = earlier_sums[at(i)] - rare_sum + sum_below
+            n_lower[at(i)] += count_below
+            n_upto[at(i)] = n_lower[at(i)] + seen[at(level)]
+            seen[at(level)] += size
+            insert(tree, level - RARE, size, own_sum)
+            rare_sum += own_sum
         for i in range(length):
             start, cells = float(positions[at(first + i)]), float(_size(runs, first + i))
             zeros_before = start - _earlier(runs, first + i)
@@ -92,8 +105,8 @@ def concordant_sets(
             under, count, over = bounds[i, 0], bounds[i, 1] - bounds[i, 0], n - bounds[i, 1]
             later_same = count - 1.0 - same
             # Triples of a lower cell, then a higher one, then this one.
-            between = b * (p - 1.0 - later_same) - lower_positions[i] - pairs(b)
-            between -= is_positive * pairs(start)
+            between = b * (p - 1.0 - later_same) - lower_sums[i] - pairs(b)
+            between += is_positive * (earlier_sums[i] - pairs(start))
             level_term_step = (same - later_same) * (over + 0.5 * count - 1.0) - under * (
                 over + later_same
             )
@@ -126,6 +139,12 @@ def _earlier(runs: Runs | None, index: int) -> int:
     if runs is None:
         return index
     return runs.earlier[at(index)]
+
+
+@inner
+def _position_sum(positions: Ints, runs: Runs | None, index: int) -> float:
+    size = _size(runs, index)
+    return size * (positions[at(index)] + 0.5 * (size - 1))
 
 
 @inner

@@ -6,9 +6,17 @@ a run of `c`: west is before its tie and east after it, south is below its level
 
 import numpy as np
 
-from ptde._compiled.intrinsics import add_after, add_lane, load_lanes, store_lanes
+from ptde._compiled.intrinsics import load_lanes, store_lanes
 from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde.stats.taustar.level_tree import RARE, STRETCH, below, insert, new_tree
+from ptde.stats.taustar.level_tree import (
+    RARE,
+    STRETCH,
+    add_after,
+    add_lane,
+    below,
+    insert,
+    new_tree,
+)
 from ptde.stats.taustar.runs import Runs
 
 
