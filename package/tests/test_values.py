@@ -227,3 +227,17 @@ def test_real_counts_and_their_logs_are_accepted(real_data):
     table = pd.DataFrame(names, index=["name", "log_factor"]).T
     assert set(table.name) == {"counts", "large counts"} and (table.log_factor == 1).all()
     assert table.name["lps_100genes.h5ad"] == "large counts"
+
+
+@pytest.mark.parametrize("holder", ["genes", "cells"])
+@pytest.mark.parametrize("change", [np.asarray, logs])
+def test_flat_genes_stay_flat_when_a_few_hold_most_counts(raw, holder, change):
+    rng, counts = np.random.default_rng(0), raw.X.toarray()
+    if holder == "genes":
+        counts[:, :3] = rng.poisson(50 * 200 ** raw.obs.time.to_numpy(), (3, raw.n_obs)).T
+    else:
+        counts[:10] = rng.poisson(200 * counts.mean(axis=0) * rng.gamma(3, 1 / 3, (10, raw.n_vars)))
+    result = association_test(change(counts), raw.obs.time.to_numpy())
+    changes = raw.var.changes.to_numpy()
+    assert 0.01 < (result.pvalue[~changes] < 0.05).mean() < 0.085
+    assert (result.qvalue[changes] < 0.05).mean() > 0.7
