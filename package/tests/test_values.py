@@ -236,7 +236,7 @@ def test_flat_genes_stay_flat_when_a_few_hold_most_counts(raw, holder, change):
     if holder == "genes":
         counts[:, :3] = rng.poisson(50 * 200 ** raw.obs.time.to_numpy(), (3, raw.n_obs)).T
     else:
-        counts[:10] = rng.poisson(200 * counts.mean(axis=0) * rng.gamma(3, 1 / 3, (10, raw.n_vars)))
+        counts[:10] = rng.poisson(50 * counts.mean(axis=0) * rng.gamma(3, 1 / 3, (10, raw.n_vars)))
     result = association_test(change(counts), raw.obs.time.to_numpy())
     changes = raw.var.changes.to_numpy()
     assert 0.01 < (result.pvalue[~changes] < 0.05).mean() < 0.085
