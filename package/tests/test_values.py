@@ -241,3 +241,10 @@ def test_flat_genes_stay_flat_when_a_few_hold_most_counts(raw, holder, change):
     changes = raw.var.changes.to_numpy()
     assert 0.01 < (result.pvalue[~changes] < 0.05).mean() < 0.085
     assert (result.qvalue[changes] < 0.05).mean() > 0.7
+
+
+def test_giant_cells_are_refused(raw):
+    counts = raw.X.toarray()
+    counts[:10] = np.random.default_rng(0).poisson(200 * counts.mean(axis=0), (10, raw.n_vars))
+    with pytest.raises(InputError, match="10 cells are over 75 times as deep"):
+        association_test(counts, raw.obs.time.to_numpy())

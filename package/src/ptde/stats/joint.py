@@ -14,7 +14,7 @@ from ptde.stats.trend import TrendTest
 
 # What a mean misses lies in a gene's noise beyond the Poisson's. So the weight of t* in the
 # combination grows with that noise's share of the variance, which says nothing of time.
-_EXCESS_NOISE, _TAU_STAR_SHARES = (0.0, 0.5), (0.05, 0.85)
+_EXCESS_NOISE, _TAU_STAR_SHARES = (0.12, 0.42), (0.05, 0.85)
 
 
 class TestOutputs(NamedTuple):

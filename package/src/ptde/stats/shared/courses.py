@@ -11,7 +11,7 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline, whitened_within
 from ptde.matrix.sums import Sums
-from ptde.stats.depth import cell_depth
+from ptde.stats.depth import cell_depth, refuse_giant_cells
 from ptde.stats.shared.programs import Programs
 from ptde.stats.shared.table import CountTable
 
@@ -56,6 +56,7 @@ def fit_shared(
 ) -> Shared:
     """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
     depth = cell_depth(sums) if given_depth is None else given_depth
+    refuse_giant_cells(depth)
     depth = np.maximum(depth / max(depth.mean(), 1e-300), _LEAST_DEPTH)
     table = CountTable(sums, timeline, depth)
     fit = _Fit(table, timeline, has_composition=given_depth is None)
