@@ -27,7 +27,7 @@ def load(entry: Path) -> bytes | None:
 def save(entry: Path, payload: bytes) -> None:
     """Write and then rename, so that other processes see the whole entry or none."""
     path = _root() / entry
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f"{os.getpid()}-{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(hashlib.sha256(payload).digest() + payload)
@@ -42,10 +42,23 @@ def save(entry: Path, payload: bytes) -> None:
             partial.unlink()
 
 
+def is_writable() -> bool:
+    with suppress(OSError):
+        _root().mkdir(parents=True, exist_ok=True)
+    return os.access(_root(), os.W_OK)
+
+
+def remove_partials(pid: int) -> None:
+    """What a process was writing when it was killed."""
+    with suppress(OSError):
+        for partial in _root().glob(f"*/{pid}-*.partial"):
+            partial.unlink()
+
+
 def announce_compiling() -> None:
     _say_once(
-        "Compiling ptde for this machine. This takes about half a minute the first time, and a "
-        "few seconds for each new kind of matrix."
+        "Compiling ptde for this machine. This takes about 20 seconds the first time (35 on one "
+        "core), and a few for each feature that you have not used yet."
     )
 
 

@@ -9,8 +9,7 @@
 | `at(i)` | `i` as an unsigned index |
 | `wide(i)` | `i` as a 64-bit integer |
 
-Apart from the code generation in intrinsics.py, every use of numba's private API is here. It is
-why pyproject.toml caps numba's version.
+This folder's use of numba's private API is why pyproject.toml caps numba's version.
 """
 
 import hashlib
@@ -26,8 +25,9 @@ import numpy as np
 from numba.core import caching, compiler, serialize, sigutils, types
 from numpy.typing import NDArray
 
-from ptde._compiled import cache
+from ptde._compiled import aside, cache
 from ptde._compiled.fingerprint import source_digest
+from ptde._compiled.linking import KernelCompiler
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -41,6 +41,7 @@ wide: Any = np.int64  # numba keeps narrower integers, and compiles a function f
 _njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_CALLED_BY_PYTHON = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
 # What numba takes from the environment that changes the code it makes.
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
@@ -48,7 +49,7 @@ _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = _njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    compiled = _njit(**_CALLED_BY_PYTHON, **_OPTIONS)(function)
     compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
@@ -81,9 +82,11 @@ class _KernelCache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        payload = cache.load(self._entry(sig, target_context.codegen()))
-        if payload is None:
+        entry = self._entry(sig, target_context.codegen())
+        if (payload := cache.load(entry)) is None:
             cache.announce_compiling()
+            payload = aside.wait_for(self._name, entry)
+        if payload is None:
             return None
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 

@@ -1,0 +1,126 @@
+"""Compiling in a second process, and what our way of linking leaves of numba for others."""
+
+import gc
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import ptde
+from ptde._compiled.jit import kernel, routine
+from ptde.stats.taustar import genes, null
+
+KERNEL = """
+from ptde._compiled.jit import kernel
+
+@kernel
+def answer(x):
+    return x + 1
+"""
+PROGRAM = """
+import os
+from ptde._compiled.aside import compiling_aside
+from ptde.far.kernels import answer as far
+from ptde.near import answer as near
+try:
+    with compiling_aside("ptde.far", when={when}):
+        near(1)
+        {then}
+        print(far(1), "loaded" if far.stats.cache_hits else "compiled")
+finally:
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        print("alone")
+"""
+REHEARSAL = "from ptde.far.kernels import answer; answer(0)"
+HALF_WRITTEN = """
+import os, time
+os.makedirs("cache/ptde/any")
+open(f"cache/ptde/any/{os.getpid()}-entry.partial", "w").close()
+open("started", "w").close()
+time.sleep(60)
+"""
+INTERRUPT = """while not os.path.exists("started"): os.sched_yield()
+        raise KeyboardInterrupt"""
+
+posix = pytest.mark.skipif(os.name != "posix", reason="looks for children with waitpid")
+
+
+def run(folder, rehearsal, when=True, then=""):
+    shutil.copytree(Path(ptde.__file__).parent / "_compiled", folder / "ptde/_compiled")
+    (folder / "ptde/far").mkdir()
+    files = {"__init__": "", "near": KERNEL, "far/kernels": KERNEL, "far/rehearsal": rehearsal}
+    for name, source in files.items():
+        (folder / f"ptde/{name}.py").write_text(source)
+    return subprocess.run(
+        [sys.executable, "-c", PROGRAM.format(when=when, then=then)],
+        cwd=folder,
+        env={**os.environ, "NUMBA_CACHE_DIR": "cache", "PYTHONPATH": str(folder)},
+        capture_output=True,
+        text=True,
+        timeout=50,
+        check=False,
+    )
+
+
+@posix
+@pytest.mark.parametrize(
+    ("rehearsal", "when", "source"),
+    [(REHEARSAL, True, "loaded"), (REHEARSAL, False, "compiled"), ("1 / 0", True, "compiled")],
+    ids=["helped", "one core", "helper fails"],
+)
+def test_a_kernel_comes_from_the_second_process_or_else_the_first(
+    tmp_path, rehearsal, when, source
+):
+    assert run(tmp_path, rehearsal, when).stdout.split() == ["2", source, "alone"]
+
+
+@posix
+def test_an_interrupt_leaves_no_process_and_no_half_written_entry(tmp_path):
+    ended = run(tmp_path, HALF_WRITTEN, then=INTERRUPT)
+    assert "KeyboardInterrupt" in ended.stderr
+    assert ended.stdout.split() == ["alone"]
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_the_rehearsal_compiles_what_a_real_call_needs():
+    rng = np.random.default_rng(0)
+    runpy.run_module("ptde.stats.taustar.rehearsal")
+    counts = rng.poisson(2.0, (200, 30)).astype(np.float32)
+    for depth in (None, "auto"):
+        ptde.association_test(counts, rng.random(200), depth=depth)
+    assert len(genes._test_genes.signatures) == len(null.time_law.signatures) == 1
+
+
+def test_other_users_of_numba_are_left_as_they_were(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    thresholds = gc.get_threshold()
+
+    def theirs(n):
+        return np.arange(n).sum()
+
+    @kernel
+    def ours(n):
+        return _total(n)
+
+    @kernel
+    def broken(n):
+        return n.no_such_field
+
+    assert ours(5) == 10
+    with pytest.raises(numba.TypingError):
+        broken(5)
+    assert gc.get_threshold() == thresholds
+    assert numba.njit(theirs)(5) == numba.cfunc("int64(int64)")(theirs).ctypes(5) == 10
+
+
+@routine
+def _total(n):
+    return np.arange(n).sum()
