@@ -41,7 +41,9 @@ def association_test(
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
-    """Test each gene for dependence on pseudotime, given sequencing depth and covariates.
+    """Test whether each gene's share of a cell's RNA changes along pseudotime.
+
+    The p-value joins a count model's test of the mean with t* on counts thinned to an even depth.
 
     Parameters
     ----------
@@ -52,15 +54,21 @@ def association_test(
         Cells with NaN or inf are left out.
     layer, use_raw
         The matrix to test in place of X.
+    values
+        What that matrix holds, where it cannot be told: see docs/values.md.
     genes
         Names or a boolean mask. Depth still comes from all genes.
     depth
-        "auto", an obs key, a vector, or None. None with no covariates is the paper's test.
+        "auto", an obs key, a vector, or None. Counts must be proportional to a depth that is
+        given. None with no covariates is the paper's test.
     covariates
         Obs keys or vectors, categorical or continuous.
     samples
         Each cell's biological sample. A change must then recur among samples, and `covariates`
         describe whole samples. See docs/comparisons.md.
+    inferred
+        False for a time that was measured. Otherwise what pseudotime may have absorbed from
+        programs of co-varying genes is not counted as change.
     weights, min_weight
         Lineage weights or fate probabilities, one column for each lineage, in the forms of
         `pseudotime`. A lineage has the cells whose weight is at least `min_weight`.
@@ -82,8 +90,13 @@ def association_test(
 
     Examples
     --------
-    >>> result = ptde.association_test(adata, "dpt_pseudotime", covariates="batch")
-    >>> result.query("qvalue < 0.05").sort_values("score", ascending=False)
+    >>> import numpy as np, ptde
+    >>> rng = np.random.default_rng(0)
+    >>> time, counts = rng.random(500), rng.poisson(2.0, (500, 100))
+    >>> counts[:, 7] = rng.poisson(8.0**time)
+    >>> result = ptde.association_test(counts, time)
+    >>> result.query("qvalue < 0.001")["shape"].to_dict()
+    {7: 'up'}
 
     References
     ----------
@@ -172,9 +185,26 @@ def trends(
 ) -> pd.DataFrame:
     """Each gene's smoothed mean at up to 40 times, net of depth and covariates.
 
-    The arguments are those of `association_test`. The columns are `gene`, `lineage` (if several
-    were given), `pseudotime`, and on the matrix's own scale `expression` with the `lower` and
-    `upper` edge of its 95% band.
+    Parameters
+    ----------
+    data, pseudotime, layer, use_raw, values, genes, depth, covariates, inferred, weights, \
+min_weight, n_jobs, progress
+        As in `association_test`.
+
+    Returns
+    -------
+    A table of `gene`, `lineage` (if several were given), `pseudotime`, and on the matrix's own
+    scale `expression` with the `lower` and `upper` edge of its 95% band.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> rng = np.random.default_rng(0)
+    >>> time, counts = rng.random(500), rng.poisson(2.0, (500, 100))
+    >>> counts[:, 7] = rng.poisson(8.0**time)
+    >>> curve = ptde.trends(counts, time, genes=7)["expression"]
+    >>> round(curve.iloc[0]), round(curve.iloc[-1])
+    (1, 8)
     """
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     analysis = analyse(
@@ -202,7 +232,25 @@ def depth_score(
     values: Values = "auto",
     n_jobs: int | None = None,
 ) -> pd.Series:
-    """Each cell's depth as `depth="auto"` reads it, before correcting its drift along a lineage."""
+    """Each cell's depth as `depth="auto"` reads it, before the correction for composition.
+
+    Parameters
+    ----------
+    data, layer, use_raw, values, n_jobs
+        As in `association_test`.
+
+    Returns
+    -------
+    A weighted sum of each cell's counts, indexed by cell.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> counts = np.random.default_rng(0).poisson(np.tile([[1.0], [3.0]], (50, 200)))
+    >>> depth = ptde.depth_score(counts)
+    >>> round(depth[1::2].mean() / depth[::2].mean())
+    3
+    """
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs))
     check_size(dataset.matrix.shape, workers.count)
     cells = np.arange(len(dataset.cells))

@@ -64,6 +64,15 @@ def cross_fit_test(
     Returns
     -------
     The table of `association_test` with a `fold` column, and q-values over all folds.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> counts = np.random.default_rng(0).poisson(2.0, (300, 100))  # no gene changes
+    >>> def infer(cells):
+    ...     return np.linalg.svd(cells.X - cells.X.mean(axis=0), full_matrices=False)[0][:, 0]
+    >>> int((ptde.cross_fit_test(counts, infer)["qvalue"] < 0.05).sum())
+    0
     """
     dataset = _load(data, infer, layer, use_raw, depth, covariates)
     n_genes = len(dataset.genes)
@@ -133,6 +142,15 @@ def synthetic_null_test(
     -------
     The table of `cross_fit_test`, with `trajectory_pvalue`, which is also the floor of `qvalue`,
     and `contrast_pvalue`, which sets each gene against its own synthetic copies.
+
+    Examples
+    --------
+    >>> import numpy as np, ptde
+    >>> counts = np.random.default_rng(0).poisson(2.0, (100, 60))  # there is no trajectory
+    >>> def infer(cells):
+    ...     return np.linalg.svd(cells.X - cells.X.mean(axis=0), full_matrices=False)[0][:, 0]
+    >>> int((ptde.synthetic_null_test(counts, infer)["qvalue"] < 0.05).sum())
+    0
     """
     dataset = _load(data, infer, layer, use_raw, depth, covariates)
     if not (isinstance(n_draws, Integral) and n_draws >= FEWEST_DRAWS):

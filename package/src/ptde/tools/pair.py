@@ -28,6 +28,13 @@ def tau_star(x: ArrayLike, y: ArrayLike) -> float:
 
     Its mean is 0 under independence and positive otherwise; it lies between -1/3 and 2/3.
 
+    Parameters
+    ----------
+    x, y
+        Finite numbers, at least four of each.
+
+    Examples
+    --------
     >>> tau_star([1, 2, 3, 4], [1, 2, 3, 4])
     0.6666666666666666
     """
@@ -36,7 +43,23 @@ def tau_star(x: ArrayLike, y: ArrayLike) -> float:
 
 
 def tau_star_test(x: ArrayLike, y: ArrayLike) -> TauStarResult:
-    """Test that two vectors are independent, against any kind of dependence."""
+    """Test that two vectors are independent, against any kind of dependence.
+
+    Parameters
+    ----------
+    x, y
+        Finite numbers, at least ten of each. Either may have ties.
+
+    Returns
+    -------
+    A named tuple of `statistic`, `pvalue` and `log10_pvalue`.
+
+    Examples
+    --------
+    >>> x = np.linspace(-1, 1, 50)
+    >>> tau_star_test(x, x**2).pvalue < 0.001
+    True
+    """
     x, y = _as_ranks(x, y, fewest=FEWEST_CELLS)
     if not (varies(x) and varies(y)):
         return TauStarResult(0.0, 1.0, 0.0)  # t* is zero in every permutation
