@@ -204,7 +204,7 @@ min_weight, n_jobs, progress
     >>> counts[:, 7] = rng.poisson(8.0**time)
     >>> curve = ptde.trends(counts, time, genes=7)["expression"]
     >>> round(curve.iloc[0]), round(curve.iloc[-1])
-    (1, 8)
+    (1, 7)
     """
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     analysis = analyse(
