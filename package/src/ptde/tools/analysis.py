@@ -7,6 +7,7 @@ from typing import Any, cast
 
 import pandas as pd
 
+from ptde._compiled.aside import compiling_aside
 from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.workers import Workers
 from ptde.design.adjustment import Adjustment
@@ -85,7 +86,8 @@ def analyse(
         adjustments = [Adjustment(lineage, covariates, hashes) for lineage in lineages]
 
     opened = open_dataset(dataset, workers, values, needs_counts=depth is not None)
-    with one_blas_thread(), opened as (matrix, found, scale):
+    aside = compiling_aside("ptde.stats.taustar", when=test and workers.count > 1)
+    with aside, one_blas_thread(), opened as (matrix, found, scale):
         if depth is None:
             decoding, unit = scale.as_stored, 1.0
             plans = [
