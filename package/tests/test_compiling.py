@@ -93,7 +93,7 @@ def test_an_interrupt_leaves_no_process_and_no_half_written_entry(tmp_path):
 def test_the_rehearsal_compiles_what_a_real_call_needs():
     rng = np.random.default_rng(0)
     runpy.run_module("ptde.stats.taustar.rehearsal")
-    counts = rng.poisson(2.0, (200, 30)).astype(np.float32)
+    counts = rng.poisson(2.0, (200, 80)).astype(np.float32)
     for depth in (None, "auto"):
         ptde.association_test(counts, rng.random(200), depth=depth)
     assert len(genes._test_genes.signatures) == len(null.time_law.signatures) == 1
