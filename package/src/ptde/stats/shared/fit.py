@@ -1,0 +1,55 @@
+"""From all genes' counts to the exposure and the shifts that a flat gene follows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde.design.timeline import Timeline
+from ptde.matrix.sums import Sums
+from ptde.stats.depth import cell_depth, refuse_giant_cells
+from ptde.stats.shared.courses import Courses
+from ptde.stats.shared.leak import may_leak, update_leak
+from ptde.stats.shared.programs import Programs
+from ptde.stats.shared.table import CountTable
+
+_LEAST_DEPTH = 0.01  # of the mean; a cell with less, or with none, is taken to have this
+# The more leaks, the more an error in the loadings shows. Past this share they are refined again.
+_STRONG_LEAK, _MOST_REFINEMENTS = 0.15, 3
+
+
+class Shared(NamedTuple):
+    exposure: Floats  # of each cell, with a mean of one: a flat gene's mean is proportional to it
+    shifts: Floats | None  # genes x bins: and to this, if there is leak
+    leak: float  # the largest share of a program's variance that was taken for leak
+    dispersion: Floats  # each gene's variance over its mean, in a cell of mean depth
+    scores: Floats  # genes x terms: roughly, what is left of each gene's change, in standard errors
+
+
+def fit_shared(
+    sums: Sums,
+    timeline: Timeline,
+    given_depth: Floats | None,
+    inferred: bool,
+    gene_hashes: np.ndarray,
+) -> Shared:
+    """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
+    depth = cell_depth(sums) if given_depth is None else given_depth
+    refuse_giant_cells(depth)
+    depth = np.maximum(depth / max(depth.mean(), 1e-300), _LEAST_DEPTH)
+    table = CountTable(sums, timeline, depth)
+    fit = Courses(table, timeline, has_composition=given_depth is None)
+    fit.update_composition()
+    leak = 0.0
+    if inferred:
+        exposure = depth * fit.composition[timeline.bins]
+        programs = Programs(sums, timeline, table, exposure, gene_hashes)
+        if may_leak(fit, programs.loadings(), len(depth)):
+            for step in range(_MOST_REFINEMENTS):
+                if step == 0 or leak > _STRONG_LEAK:
+                    programs.refine()
+                    leak = update_leak(fit, programs.loadings(), len(depth))
+            fit.update_composition()
+    exposure = depth * fit.composition[timeline.bins]
+    shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T)
+    return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())

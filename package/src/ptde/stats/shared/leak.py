@@ -1,0 +1,83 @@
+"""Fit the leak: what an inferred pseudotime has absorbed of the programs.
+
+It moves each gene by its loadings times the programs' courses in time.
+"""
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde.stats.shared.courses import Courses
+from ptde.stats.shared.robust import robust_fit
+
+# A program is taken for leak if pseudotime explains no more of its variance than a limit, and is
+# kept as real from a tenth more. Inference weighs a program by its variance against the
+# trajectory's, so the limit is a multiple of that ratio, between two bounds.
+_LEAK_LIMITS, _LEAK_PER_RATIO, _TAPER = (0.1, 0.5), 2.0, 0.1
+# Two signs hold the limit at its lower bound. The share of all change outside the programs:
+# where it is small, nothing but they could have told the time, and they would explain more of it
+# if they had.
+_OUTSIDE_SHARES = (0.3, 0.5)
+# The share of variance that time still explains in the median of the best-measured genes. Where
+# it is large, as in real differentiation, most genes change, and so may programs.
+_TYPICAL_CHANGES, _BEST_GENES = (0.002, 0.004), 1 / 3
+_CHANCE_MULTIPLES = (0.8, 1.3)  # of the most that chance gives; correction sets in between these
+_HINT = 0.4  # the same, for the rough programs of a sample: under it, no more is done
+_LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
+
+
+def may_leak(fit: Courses, loadings: Floats, n_cells: int) -> bool:
+    """Whether rough loadings show enough to be worth refining."""
+    if loadings.size == 0:
+        return False
+    courses = robust_fit(fit.scores(), _directions(fit, loadings))[0][: loadings.shape[1]]
+    return bool(np.linalg.norm(courses, 2) ** 2 > _HINT * _chance(fit, loadings, n_cells))
+
+
+def _directions(fit: Courses, loadings: Floats) -> Floats:
+    """The programs', and then that of composition."""
+    return fit.root * np.hstack([loadings, np.ones((len(loadings), int(fit.has_composition)))])
+
+
+def _chance(fit: Courses, loadings: Floats, n_cells: int) -> float:
+    """The largest variance that a course of programs unrelated to time would seem to have."""
+    return float((np.sqrt(loadings.shape[1]) + np.sqrt(fit.basis.shape[1])) ** 2 / n_cells)
+
+
+def update_leak(fit: Courses, loadings: Floats, n_cells: int) -> float:
+    """Set `fit.shifts`. Return the largest share of a program's variance that they take out."""
+    fit.shifts, n_programs = None, loadings.shape[1]
+    if n_programs == 0:
+        return 0.0
+    directions, chance = _directions(fit, loadings), _chance(fit, loadings, n_cells)
+    scores = fit.scores()
+    slopes = robust_fit(scores, directions)[0]
+    per_variance = _leak_per_variance(fit, scores, scores - directions @ slopes, n_cells)
+    gram, courses = (directions.T @ directions)[:n_programs, :n_programs], slopes[:n_programs]
+    for is_last in (False, True):  # the second round mends what the first took to be linear
+        mixtures, sizes, shapes = np.linalg.svd(courses, full_matrices=False)
+        shares = sizes**2 / (1.0 + sizes**2)
+        variances = np.einsum("aj,ab,bj->j", mixtures, gram, mixtures)
+        limits = np.clip(per_variance * variances, *_LEAK_LIMITS)
+        taken = np.clip(1.0 + (limits - shares) / _TAPER, 0.0, 1.0)
+        taken *= np.interp(sizes**2 / chance, _CHANCE_MULTIPLES, (0.0, 1.0))
+        if not taken.any():
+            fit.shifts = None
+            return 0.0
+        courses, leak = (mixtures * (taken * sizes)) @ shapes, float((taken * shares).max())
+        logs = (fit.basis @ courses.T) @ loadings.T
+        fit.shifts = np.exp(logs.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT, out=logs), out=logs)
+        if not is_last:
+            courses += robust_fit(fit.scores(), directions)[0][:n_programs]
+    return leak
+
+
+def _leak_per_variance(fit: Courses, scores: Floats, left: Floats, n_cells: int) -> float:
+    """The limit for a program of unit variance. `left` is `scores` net of all programs."""
+    information, n_terms = fit.table.information, scores.shape[1]
+    freedom = np.count_nonzero(information) * n_terms
+    change, outside = (max(np.vdot(each, each) - freedom, 1.0) for each in (scores, left))
+    best = left[information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)]
+    typical = (np.median(np.einsum("gk,gk->g", best, best)) - n_terms) / n_cells
+    trust = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))
+    trust *= np.interp(typical, _TYPICAL_CHANGES, (1.0, 0.0))
+    return float(trust * _LEAK_PER_RATIO / outside)
