@@ -35,14 +35,6 @@ class _Library(codegen.JITCodeLibrary):
 
     _is_part = False
 
-    def _optimize_functions(self, ll_module: Any) -> None:
-        """As numba does, except that it also builds the passes for each mere declaration."""
-        ll_module.data_layout = self._codegen._data_layout
-        for function in ll_module.functions:
-            if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
-
     def _finalize_final_module(self) -> None:
         names = (function.name for function in self._final_module.functions)
         self._is_part = not any(name.startswith(_PYTHON_ENTRY) for name in names)
