@@ -303,3 +303,18 @@ def test_real_knockout_and_real_fates(real_data):
     assert (markers["qvalue"] < 1e-10).all()
     assert list(markers["higher"]) == ["myeloid", "myeloid", "erythroid", "erythroid"]
     assert list(markers["log2_fold_change_end"] > 0) == [True, True, False, False]
+
+
+def test_numbered_batches_of_samples_are_asked_about():
+    rng, mouse = np.random.default_rng(0), np.arange(600) % 12
+    given = (rng.poisson(2, (600, 100)), rng.random(600), (mouse % 2).astype(str))
+    with pytest.raises(ptde.InputError, match="labels or amounts"):
+        ptde.condition_test(*given, samples=mouse, covariates=mouse // 4)
+
+
+@pytest.mark.parametrize("n_cells", [40, 80])
+def test_few_well_mixed_cells_are_all_compared(n_cells):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        given = (rng.poisson(2, (n_cells, 100)), rng.random(n_cells), np.arange(n_cells) % 2)
+        assert ptde.condition_test(*given, samples=None).n_cells.min() >= n_cells - 10

@@ -219,3 +219,30 @@ def test_the_leak_correction_spares_real_differentiation(real_data):
         for i in (True, False)
     )
     assert default["Gypa"] < 1e-10 and (default < 0.05).sum() > 0.9 * (measured < 0.05).sum()
+
+
+def test_empty_cells_are_left_out():
+    adata = trajectory(800, n_changing=20)
+    is_late = (adata.obs.time > 0.85).to_numpy()
+    expected = ptde.association_test(adata[~is_late], "time")
+    adata.X = sparse.csr_matrix(adata.X.multiply(~is_late[:, None]), dtype=np.float32)
+    result = ptde.association_test(adata, "time")
+    assert (result.n_cells == (~is_late).sum()).all()
+    assert np.log(result.pvalue).corr(np.log(expected.pvalue)) > 0.999
+    assert "no counts" in result.attrs["ptde"]["notices"][0]
+    assert len(ptde.modules(adata, "time", result=result)) == (result.qvalue < 0.05).sum()
+
+
+def test_a_stretch_of_nearly_empty_cells():
+    rng = np.random.default_rng(0)
+    time = rng.random(800)
+    matrix = rng.poisson(np.outer(np.where(time > 0.85, 0.003, 1), rng.lognormal(0, 1, 1000)))
+    assert 0.02 < (ptde.association_test(matrix, time).pvalue < 0.05).mean() < 0.07
+
+
+def test_a_stored_table_keeps_its_record():
+    adata = trajectory(300, n_changing=40)
+    adata.obs["other"] = adata.obs.time.to_numpy()[::-1]
+    ptde.association_test(adata, "time", key_added="de")
+    with pytest.raises(ptde.InputError, match="is a test of 'time'"):
+        ptde.modules(adata, "other", result=adata.uns["de"]["result"])

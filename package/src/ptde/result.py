@@ -87,12 +87,18 @@ class Result:
         adata.uns[key] = {"ptde_format": FORMAT_VERSION, "params": self._record(), "result": table}
 
     @classmethod
-    def read(cls, given: "Self | pd.DataFrame | Mapping[str, Any]") -> Self:
-        """From a public table, or from what `store` put in uns."""
+    def read(cls, given: "Self | pd.DataFrame | Mapping[str, Any]", data: object = None) -> Self:
+        """From a public table, or from what `store` put in uns. A table that is stored in the uns
+        of `data` gets the record beside it."""
         if isinstance(given, cls):
             return given
+        for entry in data.uns.values() if isinstance(data, AnnData) else ():
+            if isinstance(entry, Mapping) and entry.get("result") is given:
+                given = entry
         if isinstance(given, pd.DataFrame):
             table, record = given, given.attrs.get("ptde")
+            if "gene" in table and table.index.name != "gene":  # as read from a file
+                table = table.set_index("gene")
         elif isinstance(given, Mapping) and {"ptde_format", "params", "result"} <= given.keys():
             if given["ptde_format"] > FORMAT_VERSION:
                 raise InputError("`result` was stored by a newer ptde. Upgrade ptde to read it.")

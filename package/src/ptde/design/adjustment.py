@@ -1,6 +1,7 @@
 """Build a lineage's design from its pseudotime, depth and covariates."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ptde.design.strata import (
 from ptde.design.timeline import Timeline, make_timeline
 from ptde.errors import InputError, some_of
 from ptde.inputs.covariates import Covariate
-from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage, varies
 from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
@@ -38,7 +39,7 @@ class Adjustment:
     def __init__(
         self, lineage: Lineage, covariates: Sequence[Covariate], hashes: np.ndarray
     ) -> None:
-        self.lineage = lineage.name
+        self.lineage, self._given = lineage.name, (lineage, covariates, hashes)
         # In the order of their names' hashes, no later step can depend on the order of rows.
         order = hashes[lineage.cells].argsort()
         cells, times = lineage.cells[order], lineage.times[order]
@@ -55,6 +56,15 @@ class Adjustment:
         for covariate in covariates:
             if not covariate.is_categorical:
                 self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
+
+    def without_empty(self, is_empty: np.ndarray) -> "Adjustment":
+        """Leave out those of `cells` that have no counts, and so say nothing of any gene."""
+        lineage, covariates, hashes = self._given
+        cells, times = self.cells[~is_empty], self.times[~is_empty]
+        if len(cells) < FEWEST_CELLS or not varies(times):
+            raise InputError(f"Lineage {self.lineage!r} has too few cells with counts to test.")
+        notify(f"Lineage {self.lineage!r}: left out {is_empty.sum():,} cells that have no counts.")
+        return Adjustment(replace(lineage, cells=cells, times=times), covariates, hashes)
 
     @property
     def has_few_times(self) -> bool:

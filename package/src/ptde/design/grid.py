@@ -66,7 +66,11 @@ def in_shared_time(times: Floats, groups: Longs) -> np.ndarray:
     is_shared = (times >= np.sort(starts)[1]) & (times <= np.sort(ends)[-2])
     if is_shared.any():
         # Ranges can overlap and still leave gaps, as time points that alternate do.
-        bins = quantile_bins(times[is_shared], _MOST_BINS)[0]
+        # Few cells get few bins, or chance would leave a group out of some.
+        inside, most = times[is_shared], _MOST_BINS
+        if len(np.unique(inside)) > min(most, len(inside) // 2):
+            most = min(max(len(inside) // _CELLS_PER_BIN, 1), most)
+        bins = quantile_bins(inside, most)[0]
         is_present = np.zeros((bins.max() + 1, len(starts)), bool)
         is_present[bins, groups[is_shared]] = True
         is_shared[is_shared] = (is_present.sum(axis=1) > 1)[bins]

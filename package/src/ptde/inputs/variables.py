@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ptde.errors import InputError, some_of, unknown_name
+from ptde.errors import InputError, Wording, some_of, unknown_name
 from ptde.inputs.dataset import Dataset, as_numbers, cell_values, named_columns
 from ptde.inputs.types import PerCell, PerCellColumns
 
@@ -70,6 +70,17 @@ def find_variables(
     dataset: Dataset, given: PerCellColumns | None, what: str, cells: np.ndarray
 ) -> list[Variable]:
     columns = [] if given is None else named_columns(dataset, given, what)[0]
-    return [
-        replace(find_variable(dataset, column, what, cells), name=name) for name, column in columns
-    ]
+    variables = []
+    for name, column in columns:
+        values = cell_values(dataset, column, what).infer_objects()
+        # Two values give one contrast either way.
+        if values.dtype.kind in "iu" and values.iloc[cells].nunique() > 2:
+            raise InputError(
+                f"{name!r} holds whole numbers, which could be labels or amounts. ",
+                Wording(
+                    'Convert it with `.astype("category")` or `.astype(float)`.',
+                    "Give it as --batch or --amount.",
+                ),
+            )
+        variables.append(replace(find_variable(dataset, column, what, cells), name=name))
+    return variables

@@ -74,7 +74,7 @@ def heatmap(
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['1', '0']
     """
-    test = None if result is None else Result.read(result)
+    test = None if result is None else Result.read(result, data)
     options = options_of_test(data, test, options, to_fit=trends is None)
     dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
     view = find_view(dataset, pseudotime, lineage, options)

@@ -90,7 +90,7 @@ def genes(
     >>> ptde.pl.genes(counts, time, 0, depth=None).get_xlabel()
     'Pseudotime'
     """
-    test = None if result is None else Result.read(result)
+    test = None if result is None else Result.read(result, data)
     options = options_of_test(data, test, options, to_fit=trends is None)
     groups = recall_groups(data, test, groups)
     dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))

@@ -64,7 +64,7 @@ def samples(
     """
     if unknown := options.keys() - {*_OF_THE_TEST, "n_jobs", "progress"}:
         raise TypeError(f"samples() got an unexpected keyword argument {min(unknown)!r}")
-    test = None if result is None else Result.read(result)
+    test = None if result is None else Result.read(result, data)
     options |= {} if samples is None else {"samples": samples}
     options = recall_arguments(data, test.parameters if test else None, options, _OF_THE_TEST)
     if "samples" not in options:

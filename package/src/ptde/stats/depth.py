@@ -23,7 +23,7 @@ def cell_depth(sums: Sums) -> Floats:
 
 
 def refuse_giant_cells(depth: Floats) -> None:
-    giants = depth[depth > _GIANT * np.median(depth[depth > 0])] if depth.any() else depth[:0]
+    giants = depth[depth > _GIANT * np.median(depth)]
     if giants.sum() > _GIANTS_SHARE * depth.sum():
         raise InputError(
             f"{len(giants):,} cells are over {_GIANT} times as deep as the median cell, and would "

@@ -44,6 +44,7 @@ class LineageResult:
     test: TestOutputs | None  # None unless a test was asked for
     depth_drift: float  # the highest depth along time over the lowest; NaN if depth is ignored
     leak: float  # NaN if none was looked for
+    has_empty_cells: bool  # they were left out
 
 
 @dataclass(frozen=True)
@@ -158,4 +159,5 @@ def _result(
         test,
         plan.depth_drift,
         plan.leak,
+        plan.has_empty_cells,
     )

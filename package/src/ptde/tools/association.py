@@ -147,6 +147,7 @@ def association_result(
         "n_strata": [lineage.n_strata for lineage in analysis.lineages],
         "depth_drift": [lineage.depth_drift for lineage in analysis.lineages],
         "leak": [lineage.leak for lineage in analysis.lineages],
+        "has_empty_cells": any(lineage.has_empty_cells for lineage in analysis.lineages),
         "min_cells": int(options["min_cells"]),
         "min_fold_change": float(min_fold_change),
     }

@@ -70,7 +70,7 @@ def modules(
     [3, 3, 3, 3, 1, 1, 1, 1, 2, 2, 2, 2]
     """
     check_n_modules(n_modules)
-    test = None if result is None else Result.read(result)
+    test = None if result is None else Result.read(result, data)
     if genes is None and test is None:
         raise InputError("Name the `genes`, or pass a `result` to choose them from.")
     options = options_of_test(data, test, options, to_fit=trends is None)

@@ -14,6 +14,7 @@ from ptde.engine import Request, Statistic
 from ptde.inputs.lineages import Lineage
 from ptde.matrix.sums import Sums
 from ptde.stats.curves import Curves
+from ptde.stats.depth import cell_depth
 from ptde.stats.joint import joint_test, tau_star_alone
 from ptde.stats.shared import fit_shared
 from ptde.stats.taustar import TauStar
@@ -26,6 +27,7 @@ class Plan(NamedTuple):
     request: Callable[[], Request]  # the engine builds it while other threads index the matrix
     depth_drift: float = np.nan  # the highest depth along time over the lowest
     leak: float = np.nan  # NaN if none was looked for
+    has_empty_cells: bool = False
 
 
 def plan_rank_test(
@@ -57,13 +59,17 @@ def plan_count_test(
     with_tau_star: bool,
 ) -> Plan:
     """The default test. What the genes share is fitted now, on all of them."""
+    cells, is_given = adjustment.cells, given_depth is not None
+    depth = np.zeros(cells.max() + 1)
+    depth[cells] = cell_depth(sums_over(cells)) if given_depth is None else given_depth[cells]
+    if not depth[cells].all():
+        adjustment = adjustment.without_empty(depth[cells] == 0)
     order, timeline = adjustment.arrange()
-    sums, depth = sums_over(order.cells), None
-    if given_depth is not None:
-        depth = given_depth[order.cells]
+    sums, depth = sums_over(order.cells), depth[order.cells]
+    if is_given:
         check_proportional(depth, sums, timeline.bins)
     seeks_leak = inferred and not adjustment.has_few_times
-    shared = fit_shared(sums, timeline, depth, seeks_leak, gene_hashes)
+    shared = fit_shared(sums, timeline, depth, gene_hashes, is_given=is_given, inferred=seeks_leak)
     order, drift = order._replace(exposure=shared.exposure), smooth_drift(timeline, shared.exposure)
 
     def request() -> Request:
@@ -77,4 +83,5 @@ def plan_count_test(
             statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
         return Request(order, statistics)
 
-    return Plan(request, float(np.exp(np.ptp(drift))), shared.leak if seeks_leak else np.nan)
+    leak = shared.leak if seeks_leak else np.nan
+    return Plan(request, float(np.exp(np.ptp(drift))), leak, len(adjustment.cells) < len(cells))

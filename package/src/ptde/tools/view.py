@@ -44,8 +44,9 @@ class View:
             at = self._place_among(test.lineages)
             tested, here = test.n_cells[at], len(self.lineage.cells)
             total = tested + test.n_cells_left_out[at]
-            # A test leaves out the cells that have none to be compared with.
+            # A test leaves out empty cells, and those that have none to be compared with.
             may_leave_out = test.covariates or test.test != "association" or test.has("samples")
+            may_leave_out = may_leave_out or bool(test.details.get("has_empty_cells"))
             if total != len(self.dataset.cells) or (
                 tested > here if may_leave_out else tested != here
             ):

@@ -7,13 +7,13 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
 from ptde.matrix.sums import Sums
-from ptde.stats.depth import cell_depth, refuse_giant_cells
+from ptde.stats.depth import refuse_giant_cells
 from ptde.stats.shared.courses import Courses
 from ptde.stats.shared.leak import may_leak, update_leak
 from ptde.stats.shared.programs import Programs
 from ptde.stats.shared.table import CountTable
 
-_LEAST_DEPTH = 0.01  # of the mean; a cell with less, or with none, is taken to have this
+_LEAST_DEPTH = 0.01  # of the mean; a cell with less is taken to have this
 # The more leaks, the more an error in the loadings shows. Past this share they are refined again.
 _STRONG_LEAK, _MOST_REFINEMENTS = 0.15, 3
 
@@ -29,16 +29,17 @@ class Shared(NamedTuple):
 def fit_shared(
     sums: Sums,
     timeline: Timeline,
-    given_depth: Floats | None,
-    inferred: bool,
+    depth: Floats,
     gene_hashes: np.ndarray,
+    *,
+    is_given: bool,
+    inferred: bool,
 ) -> Shared:
     """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
-    depth = cell_depth(sums) if given_depth is None else given_depth
     refuse_giant_cells(depth)
-    depth = np.maximum(depth / max(depth.mean(), 1e-300), _LEAST_DEPTH)
+    depth = np.maximum(depth / depth.mean(), _LEAST_DEPTH)
     table = CountTable(sums, timeline, depth)
-    fit = Courses(table, timeline, has_composition=given_depth is None)
+    fit = Courses(table, timeline, has_composition=not is_given)
     fit.update_composition()
     leak = 0.0
     if inferred:
