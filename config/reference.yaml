@@ -56,11 +56,11 @@ methods:
   - {name: ptde-unadjusted, only: [paper, true-time, depth-drift, pancreas]}
   - {name: glmgampoi, max_cells: 10000, gene_sample: {1000: 1000, 2000: 500, 10000: 200, pancreas: 1000}}
   - name: edger
-    only: [true-time, weak, batch, tied-time, heavy-tails, pancreas-planted, pancreas-null, pancreas-drift, paul-drift]
+    only: [true-time, batch, heavy-tails, pancreas-planted, pancreas-null, pancreas-drift, paul-drift]
     max_cells: 2000
     gene_sample: 500
   - name: pseudotimede-fast
-    only: [paper, true-time, all-null, weak, depth-drift, tied-time, faint, no-trajectory, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
+    only: [paper, all-null, weak, depth-drift, tied-time, faint, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
     gene_sample: {1000: 1000, 10000: 500, 100000: 100, pancreas: 1000}
   - name: pseudotimede-fast-thinned
     adapter: pseudotimede-fast
@@ -77,7 +77,7 @@ methods:
     name: tradeseq-offset
     adapter: tradeseq
     params: {own_offset: false}
-    only: [true-time, batch, tied-time, pancreas-drift, pancreas-narrow]
+    only: [true-time, batch, pancreas-drift, pancreas-narrow]
   - {<<: *slow, name: pseudotimede-fix, only: [paper, pancreas]}
   - {<<: *slow, name: tdeseq, only: [paper, true-time, batch]}
   - {<<: *slow, name: deseq2, only: [batch]}
