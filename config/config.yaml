@@ -34,7 +34,7 @@ methods:
     only: [true-time, all-null, weak, depth-drift, batch, dispersion, heavy-tails, pbmc-planted]
     gene_sample: {1000: 1000, 2000: 500}
   - {name: edger, only: [true-time, batch, heavy-tails], gene_sample: 500}
-  - {name: pseudotimede-fast, only: [all-null, weak, depth-drift, pbmc-planted], gene_sample: {1000: 1000}}
+  - {name: pseudotimede-fast, only: [weak, depth-drift, pbmc-planted], gene_sample: {1000: 1000}}
   - name: pseudotimede-fast-thinned
     adapter: pseudotimede-fast
     params: {thin_to: 0.05}

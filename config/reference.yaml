@@ -60,7 +60,7 @@ methods:
     max_cells: 2000
     gene_sample: 500
   - name: pseudotimede-fast
-    only: [paper, all-null, weak, depth-drift, tied-time, faint, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
+    only: [paper, weak, depth-drift, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
     gene_sample: {1000: 1000, 10000: 500, 100000: 100, pancreas: 1000}
   - name: pseudotimede-fast-thinned
     adapter: pseudotimede-fast
@@ -79,11 +79,10 @@ methods:
     params: {own_offset: false}
     only: [true-time, batch, pancreas-drift, pancreas-narrow]
   - {<<: *slow, name: pseudotimede-fix, only: [paper, pancreas]}
-  - {<<: *slow, name: tdeseq, only: [paper, true-time, batch]}
+  - {<<: *slow, name: tdeseq, only: [paper, true-time]}
   - {<<: *slow, name: deseq2, only: [batch]}
   - {<<: *slow, name: nbgam, only: [batch, pancreas-narrow]}
   - {name: scmasigpro, only: [paper], max_cells: 10000, replicates: 1}
-  - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 6}
   - ptde-conditions
   - {name: edger-pseudobulk, params: {bins: {grid: [1, 3]}}}
   - {name: lamian, gene_sample: 500}

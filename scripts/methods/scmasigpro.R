@@ -1,10 +1,11 @@
 # scMaSigPro's polynomial GLM on counts summed in bins of pseudotime. It insists on two paths, so
 # cells are dealt alternately into two copies of the one lineage. Its size factors come from the
 # genes that it is given, and it takes no covariates. Binning costs more than the fits, so the time
-# on a sample of genes would say little of the whole, and it gets them all.
+# on a sample of genes says little of the whole: give it them all.
 #| requires: [scMaSigPro]
 #| install: https://github.com/BioBam/scMaSigPro
 #| params: {poly_degree: 3, log_offset: true}
+#| subset: approximate
 #| seconds_per_million: 3
 #| bytes_per_value: 60
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,7 +11,8 @@ from matplotlib.patches import Rectangle
 
 from benchmark.report.style import KEY, PLACE, Tables
 
-SHADES = {"held": "#d5ecd9", "exceeded": "#f6cfca", "unknown": "#eef1f4"}
+SHADES = {"held": "#d5ecd9", "unclear": "#fbeec4", "exceeded": "#f6cfca", "unknown": "#eef1f4"}
+_NEAR = 1.5  # times alpha; an FDR beyond this is not shown as held, however wide its interval
 _CELL_INCHES, _HEAD_ROWS, _NAME_COLUMNS = (0.74, 0.36), 2.6, 2.4
 
 
@@ -24,9 +26,10 @@ def boards(tables: Tables) -> Iterator[Board]:
     """A cell is a row of the summary, with a `verdict` and the first method's `baseline_power`."""
     shared = tables["versus"].astype({"n_cells": int}).set_index(KEY)["baseline_power"]
     summary = tables["summary"].join(shared, on=KEY).query("status != 'not_installed'")
-    summary["verdict"] = summary["fdr_held"].map({True: "held", False: "exceeded"})
+    fdr = summary["fdr"]
+    cases = [fdr.isna(), summary["fdr_held"].ne(True), fdr > _NEAR * tables.alpha]
     summary = summary.assign(
-        verdict=summary["verdict"].astype(object).where(summary["fdr"].notna(), "unknown"),
+        verdict=np.select(cases, ["unknown", "exceeded", "unclear"], "held"),
         baseline_power=summary["baseline_power"].where(summary["extrapolated"].astype(bool)),
     )
     for task, own in summary.groupby("task", sort=False):
@@ -59,7 +62,7 @@ def draw(figure: Figure, tables: Tables) -> None:
     key = (
         f"Above: power at a true FDR of {tables.alpha:g} (in brackets, the first method's on "
         f"the same sample of genes).\nBelow: FDR at q < {tables.alpha:g}; red where its 95% "
-        "interval lies above that."
+        "interval lies above that, and yellow where it is high but too uncertain to say."
     )
     ax.text(-_NAME_COLUMNS, y + 0.2, key, size=7.5, va="top")
 

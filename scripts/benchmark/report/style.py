@@ -114,6 +114,6 @@ def by_place(
             ax.set_xlabel(x_label)
         yield ax, shown
         if not shown.index.isin(main.index).any():  # another task, which reuses the colours
-            ax.legend(handles=keys(tables, shown), fontsize=6.5, handlelength=1)
+            ax.legend(handles=keys(tables, shown), fontsize=6, handlelength=1, frameon=True)
     if len(main):
         figure.legend(handles=keys(tables, main), loc="outside lower center", ncols=across + 2)
