@@ -3,20 +3,15 @@ name: double-dipping
 
 scenarios:
   - &inferred
-    name: none-independent
+    name: none
     n_cells: [1000]
-    replicates: 8
+    replicates: 5
     pseudotime: principal-curve
-    settings: {trajectory: false, correlated: false}
-  - {<<: *inferred, name: none-correlated, replicates: 40, settings: {trajectory: false}}
-  - {<<: *inferred, name: faint, replicates: 4, settings: {effect: 0.35}}
-  - {<<: *inferred, name: paper, replicates: 4, settings: {}}
+    settings: {trajectory: false}
+  - {<<: *inferred, name: faint, n_cells: [1000, 10000], replicates: 3, settings: {effect: 0.35}}
+  - {<<: *inferred, name: few-genes, n_cells: [5000], n_genes: 300, replicates: 3, settings: {}}
 
 methods:
-  - {name: ptde, replicates: 8}
-  - {name: ptde-cross-fit, replicates: 8}
-  - ptde-synthetic-null
-  - name: ptde-per-gene-null
-    adapter: ptde-synthetic-null
-    params: {per_gene: true}
-    only: [paper]
+  - ptde
+  - ptde-cross-fit
+  - {name: ptde-synthetic-null, only: [none]}
