@@ -22,6 +22,7 @@ def infer(counts: sparse.csr_matrix, *, seed: int) -> np.ndarray:
 def embed(counts: sparse.csr_matrix, *, seed: int) -> np.ndarray:
     """Principal components of log(1 + counts), with every cell brought to the median total."""
     totals = np.maximum(np.asarray(counts.sum(axis=1)).ravel(), 1)
+    counts = sparse.csr_matrix(counts)  # smoothed ones are dense
     logged = (sparse.diags(np.median(totals) / totals, dtype=np.float32) @ counts).log1p()
     centre = np.asarray(logged.mean(axis=0)).ravel()
     centred = LinearOperator(
