@@ -2,3 +2,9 @@
 
 
 include: "workflow/Snakefile"
+
+
+rule benchmark:
+    default_target: True  # that of an included file does not count
+    input:
+        rules.all.input,

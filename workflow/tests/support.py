@@ -92,7 +92,7 @@ class Project:
     def command(self, *arguments):
         return [
             *[sys.executable, "-m", "snakemake", *arguments, "--cores", "2"],
-            *["--snakefile", REPOSITORY / "workflow" / "Snakefile", "--configfile", "config.yaml"],
+            *["--snakefile", REPOSITORY / "Snakefile", "--configfile", "config.yaml"],
             *["--workflow-profile", REPOSITORY / "workflow" / "profiles" / "local"],
         ]
 
