@@ -38,7 +38,7 @@ check-method: setup ## Try METHOD, a file or a name in CONFIG, on a tiny data se
 	@$(BIN)/python scripts/check_method.py "$(METHOD)" --config "$(CONFIG)"
 
 test: setup ## Test the package and the workflow
-	$(RUN) pytest package/tests $(ARGS)
+	$(RUN) pytest package/tests --numprocesses 2 --dist loadfile $(ARGS)
 	$(RUN) pytest workflow/tests --numprocesses 2 --dist loadfile $(ARGS)
 
 test-cluster: setup ## Run the smoke config through a throwaway SLURM on this machine, as root

@@ -105,6 +105,9 @@ def test_the_kinds_of_values_are_the_librarys():
     ],
 )
 def test_conditions(adata, capsys, arguments, options):
+    if "--amount" in arguments:
+        adata = adata.copy()
+        adata.obs["plate"] = adata.obs["plate"].astype(float)
     expected = ptde.condition_test(adata, "time", "arm", **options)
     assert_writes(
         f"cells.h5ad --pseudotime time --condition arm {arguments}", expected, "conditions"
