@@ -19,6 +19,10 @@ class Covariate:
     values: np.ndarray  # for every cell: codes if categorical, else numbers
     is_categorical: bool
 
+    @property
+    def kind(self) -> str:
+        return "categorical" if self.is_categorical else "continuous"
+
 
 def find_covariates(
     dataset: Dataset, covariates: PerCellColumns | None, cells: np.ndarray

@@ -35,12 +35,10 @@ class Sums:
 
     def moments(
         self, groups: np.ndarray, n_groups: int, weights: Floats | None = None
-    ) -> tuple[Floats, Floats, Floats]:
-        """Groups x genes sums, each gene's sum of squares with a weight for each cell, and each
-        cell's total."""
+    ) -> tuple[Floats, ...]:
+        """Groups x genes sums, and each gene's sum of squares with a weight for each cell."""
         weights = np.ones(len(groups)) if weights is None else rounded(weights, 18)
-        sums, squares, totals = self._by_gene(groups, n_groups, weights, True)
-        return sums, squares, totals[self.cells]
+        return self._by_gene(groups, n_groups, weights, True)
 
     def by_gene(self, groups: np.ndarray, n_groups: int, weights: Floats) -> Floats:
         """Groups x genes sums, with a weight for each cell."""
@@ -67,11 +65,7 @@ class Sums:
         return self.matrix.sum_over_slabs(
             f"Summing, pass {next(self._passes)}",
             replace(self.workers, count=n_threads),
-            lambda: (
-                np.zeros((n_groups, n_genes)),
-                np.zeros(n_genes * moments),
-                np.zeros(n_cells * moments),
-            ),
+            lambda: (np.zeros((n_groups, n_genes)), np.zeros(n_genes * moments)),
             lambda slab, mine: _add_by_gene(slab, self.decoding, all_groups, all_weights, *mine),
         )
 
@@ -80,23 +74,18 @@ class Sums:
 def _add_row(
     indices: Ints,
     values: np.ndarray,
-    cell: int,
     weight: float,
     sums: Floats,
     squares: Floats,
-    totals: Floats,
 ) -> None:
     if len(squares) == 0:
         for k in range(len(indices)):
             sums[at(indices[k])] += values[k] * weight
         return
-    total = 0.0
     for k in range(len(indices)):
         gene, value = at(indices[k]), np.float64(values[k])
         sums[gene] += value
         squares[gene] += value * value * weight
-        total += value
-    totals[cell] = total
 
 
 @inner
@@ -115,7 +104,6 @@ def _add_by_gene(
     weights: Floats,
     sums: Floats,
     squares: Floats,
-    totals: Floats,
 ) -> None:
     slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
@@ -128,16 +116,14 @@ def _add_by_gene(
             _add_row(
                 slab.plain_indices[start:stop],
                 slab.plain_values[start:stop],
-                own,
                 weights[own],
                 sums[groups[own]],
                 squares,
-                totals,
             )
             continue
         count = read(slab, decoding, line, start, stop, indices, values)
         if slab.lines_are_cells:
-            _add_row(indices[:count], values, own, weights[own], sums[groups[own]], squares, totals)
+            _add_row(indices[:count], values, weights[own], sums[groups[own]], squares)
         else:
             square = 0.0
             for k in range(count):
@@ -149,8 +135,6 @@ def _add_by_gene(
                     square += values[k] * values[k] * weights[cell]
             if len(squares):
                 squares[own] += square
-                for k in range(count):
-                    totals[at(indices[k])] += values[k]
 
 
 @kernel

@@ -15,7 +15,7 @@ _GIANTS_SHARE = 0.1  # of all depth, below which they do no harm
 
 def cell_depth(sums: Sums) -> Floats:
     """A sum of the cell's counts in which no gene dominates."""
-    (totals,), squares, _ = sums.moments(np.zeros(sums.n_cells, np.int32), 1)
+    (totals,), squares = sums.moments(np.zeros(sums.n_cells, np.int32), 1)
     seen = totals > 0
     # What one molecule is worth, which is about 1 for UMIs and far more for reads.
     unit = np.quantile(squares[seen] / totals[seen], 0.1) if seen.any() else 1.0

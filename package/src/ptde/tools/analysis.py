@@ -123,9 +123,7 @@ def analyse(
         ],
         has_lineage_column=arguments.has_lineage_column,
         depth="none" if depth is None else depth.name,
-        covariates={c.name: c.kind for c in replicates.covariates}
-        if replicates
-        else {c.name: "categorical" if c.is_categorical else "continuous" for c in covariates},
+        covariates={c.name: c.kind for c in (replicates.covariates if replicates else covariates)},
         scale=scale.name,
     )
 

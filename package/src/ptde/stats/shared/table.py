@@ -19,7 +19,7 @@ class CountTable:
         n_groups = min(n_strata, max(_LARGEST_TABLE // sums.n_genes, 1))
         self.groups = timeline.strata.astype(np.int64) * n_groups // n_strata
         self.depth = timeline.table(depth, self.groups)  # groups x bins
-        self.by_bin, squares, _ = sums.moments(timeline.bins, len(timeline.centres), 1.0 / depth)
+        self.by_bin, squares = sums.moments(timeline.bins, len(timeline.centres), 1.0 / depth)
         self.totals = self.by_bin.sum(axis=0)
         self.by_group = self.totals[None]
         if n_groups > 1:
