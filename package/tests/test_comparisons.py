@@ -1,5 +1,6 @@
 """Conditions, lineages and replicated trends, against planted truth and dense algebra."""
 
+from functools import partial
 from itertools import combinations
 
 import anndata
@@ -174,6 +175,37 @@ def test_designs_that_cannot_be_tested(treated, change, options, message):
     data = anndata.AnnData(treated.X, treated.obs.assign(**change(treated.obs)))
     with pytest.raises(ptde.InputError, match=message):
         compare(data, **options)
+
+
+def by_each_test(adata, **options):
+    times = [adata.obs["time"].where(adata.obs["donor"] // 4 == k).to_numpy() for k in (0, 1)]
+    return [
+        partial(ptde.condition_test, adata, times, "group", samples="donor", **options),
+        partial(ptde.lineage_test, adata, times, **options),
+        partial(ptde.association_test, adata, times, samples="donor", **options),
+    ]
+
+
+def test_every_test_leaves_out_empty_cells(treated):
+    is_kept = np.arange(treated.n_obs) % 3 > 0
+    emptied = anndata.AnnData(treated.X.multiply(is_kept[:, None]).tocsr(), treated.obs)
+    for test, without in zip(by_each_test(emptied), by_each_test(treated[is_kept]), strict=True):
+        result, expected = test(), without()
+        assert (result["n_cells"] == expected["n_cells"]).all()
+        assert np.corrcoef(result["log10_pvalue"], expected["log10_pvalue"])[0, 1] > 0.999
+        assert any("no counts" in notice for notice in result.attrs["ptde"]["notices"])
+
+
+def test_every_test_checks_depth_in_every_lineage(treated):
+    is_late, totals = treated.obs["donor"].to_numpy() >= 4, np.ravel(treated.X.sum(axis=1))
+    for test in by_each_test(treated, depth=np.where(is_late, np.log(totals), totals)):
+        with pytest.raises(ptde.InputError, match="not proportional"):
+            test()
+    factors = np.where(np.arange(treated.n_obs) < treated.n_obs - 3, 1, 200)
+    with_giants = anndata.AnnData(treated.X.multiply(factors[:, None]).tocsr(), treated.obs)
+    for test in by_each_test(with_giants):
+        with pytest.raises(ptde.InputError, match="times as deep"):
+            test()
 
 
 def test_a_lineage_without_the_reference_is_refused(treated):

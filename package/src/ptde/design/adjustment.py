@@ -20,7 +20,7 @@ from ptde.design.strata import (
 from ptde.design.timeline import Timeline, make_timeline
 from ptde.errors import InputError, some_of
 from ptde.inputs.covariates import Covariate
-from ptde.inputs.lineages import FEWEST_CELLS, Lineage, varies
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
@@ -34,19 +34,24 @@ class Arrangement(NamedTuple):
 
 
 class Adjustment:
-    """A lineage's cells, grouped by the covariates. Making one checks that a test is possible."""
+    """A lineage's cells, grouped by the covariates. Making one checks that a test is possible.
+
+    `compared` is the lineage without the cells whose group leaves nothing to compare them with.
+    """
 
     def __init__(
         self, lineage: Lineage, covariates: Sequence[Covariate], hashes: np.ndarray
     ) -> None:
-        self.lineage, self._given = lineage.name, (lineage, covariates, hashes)
-        # In the order of their names' hashes, no later step can depend on the order of rows.
-        order = hashes[lineage.cells].argsort()
-        cells, times = lineage.cells[order], lineage.times[order]
+        self.lineage, self.compared = lineage.name, lineage
+        cells, times = lineage.cells, lineage.times
         categorical = [covariate for covariate in covariates if covariate.is_categorical]
         if categorical:
             keep = self._informative_cells(cells, times, categorical)
             cells, times = cells[keep], times[keep]
+            self.compared = replace(lineage, cells=cells, times=times)
+        # In the order of their names' hashes, no later step can depend on the order of rows.
+        order = hashes[cells].argsort()
+        cells, times = cells[order], times[order]
         self.cells, self.times, self.hashes = cells, times, hashes[cells]
         self.groups = _groups(cells, categorical)
         # Time runs from the first of these cells to the next, whichever way the user's does.
@@ -56,15 +61,6 @@ class Adjustment:
         for covariate in covariates:
             if not covariate.is_categorical:
                 self.continuous.append(self._ranked(covariate.name, covariate.values[cells]))
-
-    def without_empty(self, is_empty: np.ndarray) -> "Adjustment":
-        """Leave out those of `cells` that have no counts, and so say nothing of any gene."""
-        lineage, covariates, hashes = self._given
-        cells, times = self.cells[~is_empty], self.times[~is_empty]
-        if len(cells) < FEWEST_CELLS or not varies(times):
-            raise InputError(f"Lineage {self.lineage!r} has too few cells with counts to test.")
-        notify(f"Lineage {self.lineage!r}: left out {is_empty.sum():,} cells that have no counts.")
-        return Adjustment(replace(lineage, cells=cells, times=times), covariates, hashes)
 
     @property
     def has_few_times(self) -> bool:

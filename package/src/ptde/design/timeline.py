@@ -31,9 +31,13 @@ class Timeline(NamedTuple):
         return np.bincount(flat, values, shape[0] * shape[1]).astype(float).reshape(shape)
 
 
+def count_bins(n_cells: int) -> int:
+    return min(_MOST_BINS, max(n_cells // _CELLS_PER_BIN, 4))
+
+
 def make_timeline(ranks: Floats, strata: Ints, features: Floats, hashes: np.ndarray) -> Timeline:
     """From the cells' mid-ranks in time."""
-    slots = (ranks * min(_MOST_BINS, max(len(ranks) // _CELLS_PER_BIN, 4))).astype(np.intp)
+    slots = (ranks * count_bins(len(ranks))).astype(np.intp)
     bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
     sizes = np.bincount(bins)
     centres, shares = np.bincount(bins, ranks) / sizes, sizes / len(ranks)

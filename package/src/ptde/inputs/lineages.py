@@ -57,6 +57,13 @@ def find_lineages(
     return [_lineage(dataset, *pair, min_weight) for pair in pairs], several
 
 
+def cells_of(lineages: Sequence[Lineage]) -> NDArray[np.intp]:
+    """The rows that any of them uses."""
+    if len(lineages) == 1:
+        return lineages[0].cells
+    return np.flatnonzero(np.bincount(np.concatenate([lineage.cells for lineage in lineages])))
+
+
 def _pair_up(times: list[Column], shares: list[Column]) -> list[tuple[str, PerCell, PerCell]]:
     partners = _partners([name for name, _ in times], [name for name, _ in shares])
     if None not in partners and len(set(partners)) == len(times):

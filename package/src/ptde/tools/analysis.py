@@ -1,6 +1,6 @@
 """From checked arguments to each lineage's measurements."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any, cast
@@ -9,25 +9,22 @@ import pandas as pd
 
 from ptde._compiled.aside import compiling_aside
 from ptde._compiled.blas import one_blas_thread
-from ptde._compiled.workers import Workers
 from ptde.design.adjustment import Adjustment
-from ptde.design.strata import hash_names
 from ptde.engine import Measured, measure
 from ptde.inputs.batches import notify_of_unused_batches
-from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage
-from ptde.inputs.types import PerCell, PerCellColumns, Values
-from ptde.inputs.values import counts_decoding, open_dataset
-from ptde.matrix.sums import Sums
+from ptde.inputs.types import PerCell, PerCellColumns
+from ptde.inputs.values import counts_decoding
 from ptde.notices import notify
 from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
 from ptde.stats.joint import TestOutputs
 from ptde.stats.status import OK
-from ptde.tools.arguments import check_arguments
+from ptde.tools.arguments import Arguments, check_arguments
 from ptde.tools.binning import counts_of
-from ptde.tools.depth_source import settle_depth
-from ptde.tools.replicates import find_replicates
+from ptde.tools.depth import settle_depth
+from ptde.tools.reader import Reader
+from ptde.tools.replicates import Replicates, find_replicates
 from ptde.tools.requests import Plan, plan_count_test, plan_rank_test
 
 _NOTABLE_LEAK = 0.15  # more than a strong trajectory absorbs
@@ -44,7 +41,6 @@ class LineageResult:
     test: TestOutputs | None  # None unless a test was asked for
     depth_drift: float  # the highest depth along time over the lowest; NaN if depth is ignored
     leak: float  # NaN if none was looked for
-    has_empty_cells: bool  # they were left out
 
 
 @dataclass(frozen=True)
@@ -55,14 +51,13 @@ class Analysis:
     depth: str
     covariates: dict[str, str]  # name: kind
     scale: str
+    has_empty_cells: bool  # they were left out
 
 
 def analyse(
-    dataset: Dataset,
+    reader: Reader,
     pseudotime: PerCellColumns,
     *,
-    workers: Workers,
-    values: Values = "auto",
     inferred: bool = True,
     samples: PerCell | None = None,
     test: bool = True,
@@ -72,60 +67,72 @@ def analyse(
 
     `options` are those of `check_arguments`.
     """
+    dataset, workers = reader.dataset, reader.workers
     arguments = check_arguments(dataset, pseudotime, workers=workers, **options)
-    lineages, covariates, depth = arguments.lineages, arguments.covariates, arguments.depth
-    replicates = None
-    if samples is not None:
-        replicates = find_replicates(dataset, arguments, samples, options["covariates"])
-        covariates = replicates.batches
-    elif test:
-        notify_of_unused_batches(dataset, lineages, covariates)
+    design = partial(_design, reader, samples=samples, covariates=options["covariates"])
+    adjustments, replicates = design(arguments)
+    if test and replicates is None:
+        notify_of_unused_batches(dataset, arguments.lineages, arguments.covariates)
     min_cells = arguments.min_cells if test else None
-    adjustments = []
-    if covariates or depth:
-        hashes = hash_names(dataset.cells, workers)
-        adjustments = [Adjustment(lineage, covariates, hashes) for lineage in lineages]
 
-    opened = open_dataset(dataset, workers, values, needs_counts=depth is not None)
     aside = compiling_aside("ptde.stats.taustar", when=test and workers.count > 1)
-    with aside, one_blas_thread(), opened as (matrix, found, scale):
-        if depth is None:
-            decoding, unit = scale.as_stored, 1.0
+    with aside, one_blas_thread():
+        matrix, found, scale = reader.open(needs_counts=arguments.depth is not None)
+        if arguments.depth is None:
+            decoding, unit, depth = scale.as_stored, 1.0, None
             plans = [
                 plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
-                for lineage, adjustment in zip_longest(lineages, adjustments)
+                for lineage, adjustment in zip_longest(arguments.lineages, adjustments)
             ]
         else:
             decoding, unit = counts_decoding(dataset, scale), scale.unit
-            depth = settle_depth(depth, dataset, arguments.cells, found, scale)
+            used = arguments.lineages if replicates else [each.compared for each in adjustments]
+            depth = settle_depth(reader, arguments.depth, used)
+            if depth.has_empty_cells:
+                adjustments, replicates = design(replace(arguments, lineages=depth.lineages))
             plan = partial(
                 plan_count_test,
-                sums_over=partial(Sums, matrix, decoding, workers=workers),
-                given_depth=depth.values,
-                gene_hashes=hash_names(dataset.genes, workers),
                 min_cells=min_cells,
+                is_given=depth.is_given,
                 inferred=inferred,
                 with_tau_star=scale.is_molecules and replicates is None,  # t* compares cells
             )
-            plans = [plan(adjustment) for adjustment in adjustments]
+            plans = [
+                plan(adjustment, reader, depth.by_row(len(dataset.cells), [place]))
+                for place, adjustment in enumerate(adjustments)
+            ]
         requests = [plan.request for plan in plans]
         measured = measure(matrix, found, decoding, arguments.genes, requests, workers)
         if test and replicates is not None:
-            counts = counts_of(dataset, arguments, matrix, found, scale, workers)
             for place, answer in enumerate(measured):
+                counts = counts_of(reader, depth, [place])
                 answer.outputs["test"] = replicates.confirm(place, counts, answer.outputs["test"])
+    covariates = replicates.covariates if replicates else arguments.covariates
     genes = dataset.genes[arguments.genes].rename("gene")
     return Analysis(
         genes=genes,
         lineages=[
             _result(lineage, genes, plan, answer, unit, scale.log_factor)
-            for lineage, plan, answer in zip(lineages, plans, measured, strict=True)
+            for lineage, plan, answer in zip(arguments.lineages, plans, measured, strict=True)
         ],
         has_lineage_column=arguments.has_lineage_column,
         depth="none" if depth is None else depth.name,
-        covariates={c.name: c.kind for c in (replicates.covariates if replicates else covariates)},
+        covariates={c.name: c.kind for c in covariates},
         scale=scale.name,
+        has_empty_cells=depth is not None and depth.has_empty_cells,
     )
+
+
+def _design(
+    reader: Reader, arguments: Arguments, samples: PerCell | None, covariates: PerCellColumns | None
+) -> tuple[list[Adjustment], Replicates | None]:
+    """No adjustments for the paper's test."""
+    replicates, batches = None, arguments.covariates
+    if samples is not None:
+        replicates = find_replicates(reader.dataset, arguments, samples, covariates)
+        batches = replicates.batches
+    lineages = arguments.lineages if batches or arguments.depth else []
+    return [Adjustment(lineage, batches, reader.cell_hashes) for lineage in lineages], replicates
 
 
 def _result(
@@ -157,5 +164,4 @@ def _result(
         test,
         plan.depth_drift,
         plan.leak,
-        plan.has_empty_cells,
     )

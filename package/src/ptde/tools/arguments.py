@@ -10,7 +10,7 @@ from ptde.errors import InputError, argument
 from ptde.inputs.covariates import Covariate, find_covariates
 from ptde.inputs.dataset import Dataset, select_genes
 from ptde.inputs.limits import check_size
-from ptde.inputs.lineages import Lineage, find_lineages
+from ptde.inputs.lineages import Lineage, cells_of, find_lineages
 from ptde.inputs.types import Genes, PerCell, PerCellColumns
 from ptde.tools.depth_source import DepthSource, read_depth
 
@@ -48,10 +48,7 @@ def check_arguments(
     lineage_cells = sum(len(lineage.cells) for lineage in lineages)
     if len(lineages) > 1:
         check_size(dataset.matrix.shape, workers.count, len(lineages), lineage_cells)
-    is_used = np.zeros(len(dataset.cells), bool)
-    for lineage in lineages:
-        is_used[lineage.cells] = True
-    used = np.flatnonzero(is_used)
+    used = cells_of(lineages)
     others = find_covariates(dataset, covariates, used)
     source = read_depth(dataset, depth, used)
     return Arguments(wanted, lineages, several, used, others, source, int(min_cells))

@@ -9,15 +9,14 @@ from ptde._compiled.workers import Workers, thread_count
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.limits import check_size
 from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
-from ptde.inputs.values import counts_decoding, open_dataset
-from ptde.matrix.sums import Sums
+from ptde.inputs.values import counts_decoding
 from ptde.notices import collect_notices
 from ptde.result import Parameters, Plain, Result, check_key
 from ptde.stats.curves.least_change import check_min_fold_change
-from ptde.stats.depth import cell_depth
 from ptde.tools import tables
 from ptde.tools.analysis import analyse
-from ptde.tools.depth_source import DepthSource, settle_depth
+from ptde.tools.depth_source import DepthSource, usable_source
+from ptde.tools.reader import Reader
 from ptde.tools.recording import record_arguments
 
 
@@ -133,28 +132,42 @@ def association_result(
     *,
     layer: str | None = None,
     use_raw: bool = False,
-    genes: Genes | None,
+    values: Values = "auto",
     workers: Workers,
+    **options: Any,
+) -> Result:
+    """The typed result of `association_test`, with the trends."""
+    with Reader(as_dataset(data, layer, use_raw), workers, values) as reader:
+        return result_from(reader, pseudotime, layer=layer, use_raw=use_raw, **options)
+
+
+def result_from(
+    reader: Reader,
+    pseudotime: PerCellColumns,
+    *,
+    layer: str | None,
+    use_raw: bool,
+    genes: Genes | None,
     min_fold_change: float = 1.0,
     **options: Any,
 ) -> Result:
-    """The typed result of `association_test`, with the trends. `options` go to `analyse`."""
+    """`layer` and `use_raw` are for the record, and `options` go to `analyse`."""
     check_min_fold_change(min_fold_change)
+    dataset = reader.dataset
     with collect_notices() as notices:
-        dataset = as_dataset(data, layer, use_raw)
-        analysis = analyse(dataset, pseudotime, genes=genes, workers=workers, **options)
+        analysis = analyse(reader, pseudotime, genes=genes, **options)
     details: dict[str, Plain] = {
         "n_strata": [lineage.n_strata for lineage in analysis.lineages],
         "depth_drift": [lineage.depth_drift for lineage in analysis.lineages],
         "leak": [lineage.leak for lineage in analysis.lineages],
-        "has_empty_cells": any(lineage.has_empty_cells for lineage in analysis.lineages),
+        "has_empty_cells": analysis.has_empty_cells,
         "min_cells": int(options["min_cells"]),
         "min_fold_change": float(min_fold_change),
     }
     if options["weights"] is not None:
         details["min_weight"] = float(options["min_weight"])
     parameters = Parameters(
-        **record_arguments(dataset, layer=layer, use_raw=use_raw, **options),
+        **record_arguments(dataset, layer=layer, use_raw=use_raw, values=reader.values, **options),
         scale=analysis.scale,
         depth=analysis.depth,
         covariates=list(analysis.covariates),
@@ -208,20 +221,19 @@ min_weight, n_jobs, progress
     (1, 7)
     """
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
-    analysis = analyse(
-        dataset,
-        pseudotime,
-        genes=genes,
-        depth=depth,
-        covariates=covariates,
-        weights=weights,
-        min_weight=min_weight,
-        min_cells=1,
-        values=values,
-        inferred=inferred,
-        test=False,
-        workers=workers,
-    )
+    with Reader(dataset, workers, values) as reader:
+        analysis = analyse(
+            reader,
+            pseudotime,
+            genes=genes,
+            depth=depth,
+            covariates=covariates,
+            weights=weights,
+            min_weight=min_weight,
+            min_cells=1,
+            inferred=inferred,
+            test=False,
+        )
     return tables.trend_table(analysis)
 
 
@@ -255,8 +267,9 @@ def depth_score(
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs))
     check_size(dataset.matrix.shape, workers.count)
     cells = np.arange(len(dataset.cells))
-    with open_dataset(dataset, workers, values) as (matrix, found, scale):
-        sums = Sums(matrix, counts_decoding(dataset, scale), cells, workers)
-        total = settle_depth(DepthSource("auto"), dataset, cells, found, scale).values
-        score = cell_depth(sums) if total is None else total
+    with Reader(dataset, workers, values) as reader:
+        _, found, scale = reader.open()
+        counts_decoding(dataset, scale)
+        total = usable_source(DepthSource("auto"), dataset, cells, found, scale).values
+        score = reader.depth(cells) if total is None else total
     return pd.Series(score, index=dataset.cells, name="depth")

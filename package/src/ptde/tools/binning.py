@@ -1,5 +1,6 @@
 """From an open matrix and a contrast to every gene's differences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,28 +9,22 @@ import numpy as np
 from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
-from ptde.design.grid import quantile_bins
 from ptde.errors import InputError, argument
 from ptde.inputs.counts import where_counts_are
-from ptde.inputs.dataset import Dataset
 from ptde.inputs.limits import available_memory
 from ptde.matrix.binned import binned_sums
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
 from ptde.matrix.slab import AS_COUNTS, Decoding
-from ptde.matrix.sums import Sums
-from ptde.matrix.survey import Survey
-from ptde.stats.depth import cell_depth
 from ptde.stats.samples.differences import Differences, differences
 from ptde.stats.samples.table import Table
-from ptde.tools.arguments import Arguments
-from ptde.tools.depth_source import check_proportional, settle_depth
+from ptde.tools.depth import Depth
+from ptde.tools.reader import Reader
 
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
-_LEAST_DEPTH = 1e-3  # of the mean; a cell can have counts and a given depth of zero
+_LEAST_DEPTH = 1e-3  # of the mean; a nearly empty cell must not outweigh all others
 _COPIES = 8  # of a gene's groups x groups matrix in each window, at the peak
 _LEAST_FREEDOM = 0.5
-_STAGES = 16  # of time, within which a given depth is checked
 
 
 class Compared(NamedTuple):
@@ -100,29 +95,22 @@ class Counts:
         return Compared(found, tested, n_detected, len(contrast.cells))
 
 
-def counts_of(
-    dataset: Dataset,
-    arguments: Arguments,
-    matrix: Matrix,
-    found: Survey,
-    scale: Scale,
-    workers: Workers,
-) -> Counts:
+def decoding_to_compare(reader: Reader) -> Decoding:
+    scale = reader.open().scale
     if scale.as_counts is None:
         raise InputError(
             f"Comparing samples or groups needs counts, and the matrix {scale.obstacle}. ",
-            where_counts_are(dataset.adata),
+            where_counts_are(reader.dataset.adata),
         )
-    decoding, cells, depth = scale.as_counts, arguments.cells, np.ones(len(dataset.cells))
-    if arguments.depth is None:
-        if decoding.mode == AS_COUNTS:  # keep the user's normalisation
-            depth[cells] = decoding.per_unit[cells]
-        return Counts(matrix, scale, decoding, depth, "none", False, workers)
-    source = settle_depth(arguments.depth, dataset, cells, found, scale)
-    if source.values is None:
-        depth[cells] = cell_depth(Sums(matrix, decoding, cells, workers))
-    else:
-        depth, first = source.values, arguments.lineages[0]
-        sums = Sums(matrix, decoding, first.cells, workers)
-        check_proportional(depth[first.cells], sums, quantile_bins(first.times, _STAGES)[0])
-    return Counts(matrix, scale, decoding, depth, source.name, source.values is None, workers)
+    return scale.as_counts
+
+
+def counts_of(reader: Reader, depth: Depth | None, places: Sequence[int]) -> Counts:
+    """For the lineages at these places in `depth`."""
+    decoding, (matrix, _, scale) = decoding_to_compare(reader), reader.open()
+    if depth is not None:
+        values, name = depth.by_row(matrix.shape[0], places), depth.name
+        return Counts(matrix, scale, decoding, values, name, not depth.is_given, reader.workers)
+    # Keep the user's normalisation.
+    values = decoding.per_unit if decoding.mode == AS_COUNTS else np.ones(matrix.shape[0])
+    return Counts(matrix, scale, decoding, values, "none", False, reader.workers)

@@ -12,8 +12,8 @@ from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.workers import Workers
 from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import Lineage
 from ptde.inputs.types import Values
-from ptde.inputs.values import open_dataset
 from ptde.inputs.variables import Variable
 from ptde.result import Parameters, Plain
 from ptde.stats.curves.least_change import log_pvalue_beyond
@@ -21,7 +21,9 @@ from ptde.stats.curves.summaries import BAND_ERRORS
 from ptde.stats.samples.scores import Estimates
 from ptde.stats.status import EXPLAINED, NOT_DETECTED, OK, STATUSES, TOO_FEW_CELLS
 from ptde.tools.arguments import Arguments
-from ptde.tools.binning import Compared, Counts, counts_of
+from ptde.tools.binning import Compared, Counts, counts_of, decoding_to_compare
+from ptde.tools.depth import settle_depth
+from ptde.tools.reader import Reader
 from ptde.tools.recording import record_arguments
 from ptde.tools.tables import benjamini_hochberg
 
@@ -31,9 +33,15 @@ LOG_2 = math.log(2)
 @contextmanager
 def open_counts(
     dataset: Dataset, arguments: Arguments, values: Values, workers: Workers
-) -> Iterator[Counts]:
-    with one_blas_thread(), open_dataset(dataset, workers, values) as opened:
-        yield counts_of(dataset, arguments, *opened, workers)
+) -> Iterator[tuple[Counts, list[Lineage]]]:
+    """Also gives the lineages to test, which are new ones if they had empty cells."""
+    with one_blas_thread(), Reader(dataset, workers, values) as reader:
+        decoding_to_compare(reader)
+        depth, lineages = None, arguments.lineages
+        if arguments.depth is not None:
+            depth = settle_depth(reader, arguments.depth, lineages, on_one_scale=True)
+            lineages = depth.lineages if depth.has_empty_cells else lineages
+        yield counts_of(reader, depth, range(len(lineages))), lineages
 
 
 def comparison_parameters(

@@ -1,5 +1,6 @@
 """Compare expression along pseudotime between conditions."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,9 +108,11 @@ def condition_test(
         groups = find_condition(dataset, condition, reference, used)
         donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
         others = find_variables(dataset, covariates, "covariate", used)
-        designs = [condition_design(lineage, groups, donors, others) for lineage in lineages]
-        tables = {}
-        with open_counts(dataset, arguments, values, workers) as counts:
+        design_of = partial(condition_design, condition=groups, samples=donors, covariates=others)
+        designs, tables = list(map(design_of, lineages)), {}
+        with open_counts(dataset, arguments, values, workers) as (counts, with_counts):
+            if with_counts is not lineages:
+                designs = list(map(design_of, with_counts))
             for lineage, design in zip(lineages, designs, strict=True):
                 found = counts.compare(design.contrast, min_cells)
                 log_pvalues, columns = _columns(found, design, arguments.genes, min_fold_change)

@@ -17,6 +17,7 @@ from ptde.notices import collect_notices
 from ptde.result import Result
 from ptde.tools.analysis import analyse
 from ptde.tools.association import depth_score
+from ptde.tools.reader import Reader
 from ptde.tools.recording import recall_arguments
 from ptde.tools.view import has_every_gene, rows_of_lineage
 
@@ -63,12 +64,13 @@ def fit_curves(
     """
     wanted = np.isin(np.arange(len(dataset.genes)), genes)
     fit: dict[str, Any] = {"depth": "auto", "covariates": None}
-    fit |= {name: options[name] for name in _OF_FIT + _OF_ASSOCIATION if name in options}
+    fit |= {name: options[name] for name in ("depth", *_OF_ASSOCIATION) if name in options}
     workers = Workers(thread_count(options.get("n_jobs")), options.get("progress", False))
     # `times` has already applied the weights, and the test has given the notices.
     fit |= {"weights": None, "min_weight": 0.5, "min_cells": 1, "test": False}
-    with collect_notices(quiet=True):
-        analysis = analyse(dataset, dict(times), genes=wanted, workers=workers, **fit)
+    reader = Reader(dataset, workers, options.get("values", "auto"))
+    with collect_notices(quiet=True), reader:
+        analysis = analyse(reader, dict(times), genes=wanted, **fit)
     trends = [lineage.trends for lineage in analysis.lineages]
     if depths is not None:
         trends = [

@@ -6,22 +6,16 @@ import numpy as np
 import pandas as pd
 
 from ptde._compiled.jit import Floats
-from ptde.design.strata import group_means
 from ptde.errors import InputError, argument, setting
 from ptde.inputs.covariates import continuous
 from ptde.inputs.dataset import Dataset, cell_values
 from ptde.inputs.types import PerCell
 from ptde.matrix.scale import Scale
-from ptde.matrix.sums import Sums
 from ptde.matrix.survey import Survey
 from ptde.notices import notify
 
 FEWEST_GENES = 50  # expressed; with fewer, a few changing genes can pass for "most genes"
 TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
-# By how many percent counts may rise with 1% more of a given depth. A few genes can follow cell
-# size more steeply than all do, and a noisy depth flattens the slope without being wrong.
-_STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.8, 0.1
-_EVIDENCE = 4.0  # standard errors past those limits
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ def read_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> De
     return DepthSource(f"obs: {depth}" if isinstance(depth, str) else "vector", values)
 
 
-def settle_depth(
+def usable_source(
     source: DepthSource, dataset: Dataset, cells: np.ndarray, found: Survey, scale: Scale
 ) -> DepthSource:
     """The source itself, unless the matrix has too few genes to be one."""
@@ -73,30 +67,3 @@ def settle_depth(
 def _is_total(column: pd.Series) -> bool:
     """A total that was taken after normalising is the same in all cells, and says nothing."""
     return column.dtype.kind in "iuf" and bool(column.std() > 1e-3 * abs(column.mean()))
-
-
-def check_proportional(depth: Floats, sums: Sums, peers: np.ndarray) -> None:
-    """Refuse a given depth that the totals plainly do not follow, among `peers`: cells of one
-    time, between which no true change in all genes can lie."""
-
-    def relative(values: Floats) -> Floats:
-        means = group_means(values, peers)
-        return (values - means) / np.maximum(means, 1e-300)
-
-    x, y = relative(depth), relative(sums.by_cell(np.ones(sums.n_genes)))
-    if x.std() < 1e-6 or len(x) < 2 * len(np.unique(peers)) or not y.any():
-        return
-    slope = (x @ y) / (x @ x)
-    margin = _EVIDENCE * np.linalg.norm(x * (y - slope * x)) / (x @ x)
-    # Noise in the depth flattens the slope; the regression the other way bounds it from above.
-    steepest = (y @ y) / max(float(x @ y), 1e-300)
-    most = _STEEPEST if sums.n_genes >= FEWEST_GENES else _STEEPEST_FOR_FEW_GENES
-    if slope - margin > most or steepest + margin < _FLATTEST or slope + margin < _UNRELATED:
-        raise InputError(
-            "The counts are not proportional to ",
-            argument("depth"),
-            f": a cell with 10% more of it has {slope / 10:.0%} more counts. Give totals or size "
-            "factors of these very values, not logarithms, ranks or numbers of genes. Or use ",
-            setting("depth", "auto"),
-            ".",
-        )

@@ -4,6 +4,7 @@ Both take `infer`, the user's own pipeline from an AnnData to one pseudotime for
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -13,14 +14,16 @@ from anndata import AnnData
 from scipy import sparse
 from tqdm import tqdm
 
+from ptde._compiled.workers import Workers, thread_count
 from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
 from ptde.inputs.covariates import find_covariates
 from ptde.inputs.dataset import Dataset, as_dataset, cell_times
 from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
 from ptde.matrix.sources import in_memory
-from ptde.tools.association import association_test
+from ptde.tools.association import association_test, result_from
 from ptde.tools.depth_source import read_depth
+from ptde.tools.reader import Reader
 from ptde.tools.synthetic_null import SyntheticNull, contrast_pvalues
 from ptde.tools.tables import benjamini_hochberg
 
@@ -79,28 +82,32 @@ def cross_fit_test(
     if not (isinstance(n_folds, Integral) and 2 <= n_folds <= n_genes):
         raise InputError(f"`n_folds` must be a whole number from 2 to {n_genes}, not {n_folds!r}.")
     options: dict[str, Any] = {
-        "values": values,
+        "layer": layer,
+        "use_raw": use_raw,
         "depth": depth,
         "covariates": covariates,
+        "inferred": True,
+        "weights": None,
+        "min_weight": 0.5,
         "min_cells": min_cells,
-        "n_jobs": n_jobs,
     }
     folds = np.random.default_rng(seed).permutation(n_genes) % n_folds
-    tables, first = [], None
-    for fold in tqdm(range(n_folds), "Folds", disable=not progress):
-        others = folds != fold
-        time = _infer_time(infer, dataset, dataset.matrix[:, others], dataset.genes[others])
-        first = time if first is None else first
-        # An unrooted curve may come out reversed, which would swap "up" and "down" between folds.
-        if pd.Series(time).corr(pd.Series(first), method="spearman") < 0:
-            time = np.nanmin(time) + np.nanmax(time) - time
-        tables.append(
-            association_test(data, time, layer=layer, use_raw=use_raw, genes=~others, **options)
-        )
+    results, first = [], None
+    with Reader(dataset, Workers(thread_count(n_jobs)), values) as reader:
+        for fold in tqdm(range(n_folds), "Folds", disable=not progress):
+            others = folds != fold
+            time = _infer_time(infer, dataset, dataset.matrix[:, others], dataset.genes[others])
+            first = time if first is None else first
+            # An unrooted curve may come out reversed, which would swap "up" and "down" between
+            # folds.
+            if pd.Series(time).corr(pd.Series(first), method="spearman") < 0:
+                time = np.nanmin(time) + np.nanmax(time) - time
+            results.append(result_from(reader, time, genes=~others, **options))
+    tables = [each.table for each in results]
     result = pd.concat(tables).iloc[folds.argsort(kind="stable").argsort()].assign(fold=folds)
     result["qvalue"] = benjamini_hochberg(result["pvalue"].to_numpy())
     remedy = {"remedy": "cross-fitting", "n_folds": int(n_folds), "seed": int(seed)}
-    result.attrs["ptde"] = tables[0].attrs["ptde"] | remedy
+    result.attrs["ptde"] = results[0].frame().attrs["ptde"] | remedy
     return result
 
 
@@ -219,7 +226,7 @@ def _load(
     find_covariates(dataset, covariates, np.arange(len(dataset.cells)))
     matrix = in_memory(dataset.matrix)
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else matrix
-    return Dataset(matrix, dataset.cells, dataset.genes, dataset.adata)
+    return replace(dataset, matrix=matrix)
 
 
 def _annotate(dataset: Dataset, matrix: Any, genes: pd.Index) -> AnnData:

@@ -1,7 +1,8 @@
 """Compare expression between the branches of a trajectory."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from functools import partial
+from itertools import combinations, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,8 +137,11 @@ def lineage_test(
         donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
         others = find_variables(dataset, covariates, "covariate", used)
         numbers = list(combinations(range(len(lineages)), 2))
-        designs = [fork_design(lineages[a], lineages[b], donors, others) for a, b in numbers]
-        with open_counts(dataset, arguments, values, workers) as counts:
+        design_of = partial(fork_design, samples=donors, covariates=others)
+        designs = list(starmap(design_of, combinations(lineages, 2)))
+        with open_counts(dataset, arguments, values, workers) as (counts, lineages):
+            if lineages is not arguments.lineages:
+                designs = list(starmap(design_of, combinations(lineages, 2)))
             pairs = [
                 _pair(counts.compare(design.contrast, min_cells), design, sides, min_fold_change)
                 for design, sides in zip(designs, numbers, strict=True)

@@ -12,22 +12,19 @@ from ptde.design.levelling import kept_shares, smooth_drift
 from ptde.design.order import in_time_order
 from ptde.engine import Request, Statistic
 from ptde.inputs.lineages import Lineage
-from ptde.matrix.sums import Sums
 from ptde.stats.curves import Curves
-from ptde.stats.depth import cell_depth
 from ptde.stats.joint import joint_test, tau_star_alone
 from ptde.stats.shared import fit_shared
 from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
-from ptde.tools.depth_source import check_proportional
+from ptde.tools.reader import Reader
 
 
 class Plan(NamedTuple):
     request: Callable[[], Request]  # the engine builds it while other threads index the matrix
     depth_drift: float = np.nan  # the highest depth along time over the lowest
     leak: float = np.nan  # NaN if none was looked for
-    has_empty_cells: bool = False
 
 
 def plan_rank_test(
@@ -50,24 +47,20 @@ def plan_rank_test(
 
 def plan_count_test(
     adjustment: Adjustment,
-    sums_over: Callable[[np.ndarray], Sums],
-    given_depth: Floats | None,
-    gene_hashes: np.ndarray,
+    reader: Reader,
+    depth: Floats,
     min_cells: int | None,
     *,
+    is_given: bool,
     inferred: bool,
     with_tau_star: bool,
 ) -> Plan:
-    """The default test. What the genes share is fitted now, on all of them."""
-    cells, is_given = adjustment.cells, given_depth is not None
-    depth = np.zeros(cells.max() + 1)
-    depth[cells] = cell_depth(sums_over(cells)) if given_depth is None else given_depth[cells]
-    if not depth[cells].all():
-        adjustment = adjustment.without_empty(depth[cells] == 0)
+    """The default test. What the genes share is fitted now, on all of them.
+
+    `depth` is for every row of the matrix.
+    """
     order, timeline = adjustment.arrange()
-    sums, depth = sums_over(order.cells), depth[order.cells]
-    if is_given:
-        check_proportional(depth, sums, timeline.bins)
+    sums, depth, gene_hashes = reader.sums(order.cells), depth[order.cells], reader.gene_hashes
     seeks_leak = inferred and not adjustment.has_few_times
     shared = fit_shared(sums, timeline, depth, gene_hashes, is_given=is_given, inferred=seeks_leak)
     order, drift = order._replace(exposure=shared.exposure), smooth_drift(timeline, shared.exposure)
@@ -84,4 +77,4 @@ def plan_count_test(
         return Request(order, statistics)
 
     leak = shared.leak if seeks_leak else np.nan
-    return Plan(request, float(np.exp(np.ptp(drift))), leak, len(adjustment.cells) < len(cells))
+    return Plan(request, float(np.exp(np.ptp(drift))), leak)

@@ -9,6 +9,7 @@ from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers, thread_count
 from ptde.design.contrast import build_contrast
 from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import cells_of
 from ptde.inputs.types import PerCell
 from ptde.inputs.variables import find_variable
 from ptde.notices import collect_notices
@@ -46,12 +47,14 @@ def sample_curves(
             workers=workers,
         )
     donors, curves = find_variable(dataset, samples, "samples", arguments.cells, True), []
-    with open_counts(dataset, arguments, options.get("values", "auto"), workers) as counts:
-        for track in arguments.lineages:
+    opening = open_counts(dataset, arguments, options.get("values", "auto"), workers)
+    with collect_notices(quiet=True), opening as (counts, lineages):
+        mean_depth = counts.depth[cells_of(lineages)].mean()
+        for track in lineages:
             contrast = build_contrast(track.cells, track.times, None, donors.among(track.cells), [])
             table, kernel = counts.table(contrast)[0], smoother(contrast.grid.centres)
             # The table's depths have a scale of their own, and tracks must share one.
-            depth = counts.depth[track.cells].sum() / counts.depth[arguments.cells].mean()
+            depth = counts.depth[track.cells].sum() / mean_depth
             depths = table.depths * (depth / table.depths.sum())
             means = (kernel @ table.genes(genes).sums) / (kernel @ depths)
             is_covered = (table.sizes > 0) & (kernel @ table.sizes >= _FEWEST_CELLS)

@@ -7,7 +7,6 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
 from ptde.matrix.sums import Sums
-from ptde.stats.depth import refuse_giant_cells
 from ptde.stats.shared.courses import Courses
 from ptde.stats.shared.leak import may_leak, update_leak
 from ptde.stats.shared.programs import Programs
@@ -36,7 +35,6 @@ def fit_shared(
     inferred: bool,
 ) -> Shared:
     """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
-    refuse_giant_cells(depth)
     depth = np.maximum(depth / depth.mean(), _LEAST_DEPTH)
     table = CountTable(sums, timeline, depth)
     fit = Courses(table, timeline, has_composition=not is_given)

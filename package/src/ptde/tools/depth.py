@@ -1,0 +1,116 @@
+"""Each cell's depth, settled by the same rules for every test."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde.design.grid import quantile_bins
+from ptde.design.strata import group_means
+from ptde.design.timeline import count_bins
+from ptde.errors import InputError, argument, setting
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage, cells_of, varies
+from ptde.notices import notify
+from ptde.tools.depth_source import FEWEST_GENES, DepthSource, usable_source
+from ptde.tools.reader import Reader
+
+# Past this many times the median depth, a cell's own noise passes for its neighbours' composition.
+_GIANT = 75
+_GIANTS_SHARE = 0.1  # of all depth, below which they do no harm
+# By how many percent counts may rise with 1% more of a given depth. A few genes can follow cell
+# size more steeply than all do, and a noisy depth flattens the slope without being wrong.
+_STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.8, 0.1
+_EVIDENCE = 4.0  # standard errors past those limits
+
+
+class Depth(NamedTuple):
+    name: str
+    is_given: bool  # else it was read from the matrix, and moves with the genes that change
+    lineages: list[Lineage]  # without the cells that have none
+    values: list[Floats]  # of each lineage's cells
+    has_empty_cells: bool
+
+    def by_row(self, n_rows: int, places: Sequence[int]) -> Floats:
+        """For every row of the matrix, from the lineages at these places."""
+        depth = np.ones(n_rows)
+        for place in places:
+            depth[self.lineages[place].cells] = self.values[place]
+        return depth
+
+
+def settle_depth(
+    reader: Reader, source: DepthSource, lineages: list[Lineage], on_one_scale: bool = False
+) -> Depth:
+    """Leave out empty cells, and refuse a depth that would make flat genes seem to change.
+
+    Unless they must be `on_one_scale`, no lineage's depth depends on another's cells.
+    """
+    cells, (_, found, scale) = cells_of(lineages), reader.open()
+    source = usable_source(source, reader.dataset, cells, found, scale)
+    by_row = source.values
+    if by_row is None and on_one_scale:
+        by_row = np.zeros(len(reader.dataset.cells))
+        by_row[cells] = reader.depth(cells)
+    kept, values, has_empty_cells = [], [], False
+    for lineage in lineages:
+        depth = reader.depth(lineage.cells) if by_row is None else by_row[lineage.cells]
+        if not depth.all():
+            lineage, depth = _without(lineage, depth == 0), depth[depth > 0]
+            has_empty_cells = True
+        if source.values is not None:
+            _check_proportional(depth, reader, lineage)
+        _refuse_giant_cells(depth)
+        kept.append(lineage)
+        values.append(depth)
+    return Depth(source.name, source.values is not None, kept, values, has_empty_cells)
+
+
+def _without(lineage: Lineage, is_empty: np.ndarray) -> Lineage:
+    """A cell with no counts says nothing of any gene."""
+    cells, times = lineage.cells[~is_empty], lineage.times[~is_empty]
+    if len(cells) < FEWEST_CELLS or not varies(times):
+        raise InputError(f"Lineage {lineage.name!r} has too few cells with counts to test.")
+    notify(f"Lineage {lineage.name!r}: left out {is_empty.sum():,} cells that have no counts.")
+    return replace(lineage, cells=cells, times=times)
+
+
+def _refuse_giant_cells(depth: Floats) -> None:
+    if np.count_nonzero(_GIANT * depth < depth.max()) < len(depth) / 2:  # this spares the median
+        return
+    giants = depth[depth > _GIANT * np.median(depth)]
+    if giants.sum() > _GIANTS_SHARE * depth.sum():
+        raise InputError(
+            f"{len(giants):,} cells are over {_GIANT} times as deep as the median cell, and would "
+            "make flat genes seem to change. Filter the cells by their total counts: these may be "
+            "clumps, or the others empty droplets."
+        )
+
+
+def _check_proportional(depth: Floats, reader: Reader, lineage: Lineage) -> None:
+    """Refuse a given depth that the totals plainly do not follow among cells of one time, between
+    which no true change in all genes can lie."""
+    peers = quantile_bins(lineage.times, count_bins(len(depth)))[0]
+
+    def relative(values: Floats) -> Floats:
+        means = group_means(values, peers)
+        return (values - means) / np.maximum(means, 1e-300)
+
+    x, y = relative(depth), relative(reader.totals[lineage.cells])
+    if x.std() < 1e-6 or not y.any():
+        return
+    slope = (x @ y) / (x @ x)
+    margin = _EVIDENCE * np.linalg.norm(x * (y - slope * x)) / (x @ x)
+    # Noise in the depth flattens the slope; the regression the other way bounds it from above.
+    steepest = (y @ y) / max(float(x @ y), 1e-300)
+    most = _STEEPEST if len(reader.dataset.genes) >= FEWEST_GENES else _STEEPEST_FOR_FEW_GENES
+    if slope - margin > most or steepest + margin < _FLATTEST or slope + margin < _UNRELATED:
+        raise InputError(
+            "The counts are not proportional to ",
+            argument("depth"),
+            f": a cell with 10% more of it has {slope / 10:.0%} more counts. Give totals or size "
+            "factors of these very values, not logarithms, ranks or numbers of genes. Or use ",
+            setting("depth", "auto"),
+            ".",
+        )

@@ -1,0 +1,67 @@
+"""What a test learns from a dataset before pseudotime enters. Tests that share it learn it once."""
+
+from contextlib import ExitStack
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ptde._compiled.jit import Floats
+from ptde._compiled.workers import Workers
+from ptde.design.strata import hash_names
+from ptde.inputs.dataset import Dataset
+from ptde.inputs.types import Values
+from ptde.inputs.values import counts_decoding, open_dataset
+from ptde.matrix.layout import Matrix
+from ptde.matrix.scale import Scale
+from ptde.matrix.sums import Sums
+from ptde.matrix.survey import Survey
+from ptde.stats.depth import cell_depth
+
+
+class Opened(NamedTuple):
+    matrix: Matrix
+    found: Survey
+    scale: Scale
+
+
+class Reader(ExitStack):
+    """The matrix is opened at first need, so that mistakes in other arguments show before any
+    slow pass. It stays open until the `with` block ends."""
+
+    def __init__(self, dataset: Dataset, workers: Workers, values: Values = "auto") -> None:
+        super().__init__()
+        self.dataset, self.workers, self.values = dataset, workers, values
+        self._opened: dict[bool, Opened] = {}
+        self._last_depth = np.empty(0, np.intp), np.empty(0)
+
+    def open(self, needs_counts: bool = True) -> Opened:
+        if needs_counts not in self._opened:
+            opening = open_dataset(self.dataset, self.workers, self.values, needs_counts)
+            self._opened[needs_counts] = Opened(*self.enter_context(opening))
+        return self._opened[needs_counts]
+
+    @cached_property
+    def cell_hashes(self) -> np.ndarray:
+        return hash_names(self.dataset.cells, self.workers)
+
+    @cached_property
+    def gene_hashes(self) -> np.ndarray:
+        return hash_names(self.dataset.genes, self.workers)
+
+    def sums(self, cells: np.ndarray) -> Sums:
+        """Of the counts."""
+        matrix, _, scale = self.open()
+        return Sums(matrix, counts_decoding(self.dataset, scale), cells, self.workers)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Every cell's sum of counts."""
+        sums = self.sums(np.arange(len(self.dataset.cells)))
+        return sums.by_cell(np.ones(sums.n_genes))
+
+    def depth(self, cells: np.ndarray) -> Floats:
+        """Of these cells, from their counts."""
+        if not np.array_equal(cells, self._last_depth[0]):
+            self._last_depth = cells, cell_depth(self.sums(cells))
+        return self._last_depth[1]
