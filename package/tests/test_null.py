@@ -7,9 +7,12 @@ from truth import counts
 
 import ptde
 from ptde._compiled.jit import kernel
+from ptde._compiled.packs import WIDTH, pack_of, rows_of
 from ptde.stats.taustar.null import gene_margin, log_pvalue, time_law
 from ptde.stats.taustar.spectrum import band_covariance
+from ptde.stats.taustar.symmetric import find_eigenvalues
 from ptde.stats.taustar.tail import log_tail
+from ptde.stats.trend.tails import log_gamma_tail
 
 
 @kernel
@@ -21,6 +24,37 @@ def tail(weights, variance, value):
 def limit_tail(value, law, lower):
     gene = gene_margin(lower)
     return log_pvalue(value, law, gene, band_covariance(gene.band_sizes))
+
+
+@kernel
+def fill_eigenvalues(matrix, values):
+    find_eigenvalues(matrix, values, np.empty(len(values)))
+
+
+@kernel
+def fill_gamma_tails(scores, skewness, tails):
+    for row in range(len(scores)):
+        rows_of(tails)[row] = log_gamma_tail(rows_of(scores)[row], pack_of(skewness))
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 15, 95])
+def test_eigenvalues_are_lapack_s(size):
+    noise = np.random.default_rng(size).normal(size=(size, size))
+    turn, steps = np.linalg.qr(noise)[0], np.arange(1.0, size + 1)
+    repeated, falling = ((turn * values) @ turn.T for values in (steps // 3, steps**-4))
+    for matrix in (noise + noise.T, repeated, falling, np.diag(-steps), np.ones((size, size))):
+        expected, found = np.linalg.eigvalsh(matrix), np.empty(size)
+        fill_eigenvalues(matrix, found)
+        assert found == pytest.approx(expected, abs=1e-7 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("shape", "error"), [(0.01, 1e-6), (0.5, 1e-6), (6.0, 1e-6), (29.9, 1e-6), (200.0, 1e-4)]
+)
+def test_tail_of_a_gamma(shape, error):
+    scores, found = np.linspace(-6, 30, 160).reshape(-1, WIDTH), np.empty((160 // WIDTH, WIDTH))
+    fill_gamma_tails(scores, 2 / shape**0.5, found)
+    assert found == pytest.approx(stats.gamma.logsf(shape + scores * shape**0.5, shape), abs=error)
 
 
 def lower_of(sizes):

@@ -88,7 +88,9 @@ for _operation, _emit in {
     operator.add: _add,
     operator.iadd: _add,
     operator.sub: _subtract,
+    operator.isub: _subtract,
     operator.mul: _multiply,
+    operator.imul: _multiply,
     operator.truediv: ir.IRBuilder.fdiv,
     operator.lt: _compare("<"),
     operator.gt: _compare(">"),
@@ -97,22 +99,36 @@ for _operation, _emit in {
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    total = _FLOATS(coefficients[-1])
-    for coefficient in coefficients[-2::-1]:
-        total = _add(builder, _multiply(builder, total, x), _FLOATS(coefficient))
-    return total
+    """By Estrin's scheme, whose steps do not wait for each other as Horner's do."""
+    terms = [_FLOATS(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        odd_one = terms[-1:] if len(terms) % 2 else []
+        terms = [_add(builder, _multiply(builder, high, x), low) for low, high in pairs] + odd_one
+        x = _multiply(builder, x, x)
+    return terms[0]
+
+
+def _round(builder: Any, x: Any) -> tuple[Any, Any]:
+    """The nearest whole number, in the lowest bits of an integer, and what it leaves of x."""
+    # Integer arithmetic undoes the rounding, which fast-math would otherwise cancel.
+    bits = builder.bitcast(builder.fadd(x, _FLOATS(_ROUNDER)), _BITS)
+    whole = builder.sitofp(builder.trunc(bits, ir.VectorType(ir.IntType(32), WIDTH)), _FLOATS)
+    return bits, _subtract(builder, x, whole)
 
 
 def _exp(builder: Any, x: Any) -> Any:
     x = _choose("<")(builder, _choose(">")(builder, x, _FLOATS(-700.0)), _FLOATS(700.0))
-    halvings = _multiply(builder, x, _FLOATS(1 / math.log(2)))
-    # Integer arithmetic undoes the rounding, which fast-math would otherwise cancel.
-    bits = builder.bitcast(builder.fadd(halvings, _FLOATS(_ROUNDER)), _BITS)
-    whole = builder.sitofp(builder.trunc(bits, ir.VectorType(ir.IntType(32), WIDTH)), _FLOATS)
-    series = [math.log(2) ** k / math.factorial(k) for k in range(8)]
-    rest = _polynomial(builder, _subtract(builder, halvings, whole), series)
-    scaled = builder.add(builder.bitcast(rest, _BITS), builder.shl(bits, _BITS(52)))
+    bits, rest = _round(builder, _multiply(builder, x, _FLOATS(1 / math.log(2))))
+    power = _polynomial(builder, rest, [math.log(2) ** k / math.factorial(k) for k in range(10)])
+    scaled = builder.add(builder.bitcast(power, _BITS), builder.shl(bits, _BITS(52)))
     return builder.bitcast(scaled, _FLOATS)
+
+
+def _sin(builder: Any, x: Any) -> Any:
+    _, turns = _round(builder, _multiply(builder, x, _FLOATS(1 / math.tau)))
+    series = [(-1) ** (k // 2) * math.tau**k / math.factorial(k) for k in range(1, 21, 2)]
+    return _multiply(builder, turns, _polynomial(builder, builder.fmul(turns, turns), series))
 
 
 def _log(builder: Any, x: Any) -> Any:
@@ -120,7 +136,7 @@ def _log(builder: Any, x: Any) -> Any:
     doublings = builder.ashr(builder.sub(bits, root_half), _BITS(52))
     rest = builder.bitcast(builder.sub(bits, builder.shl(doublings, _BITS(52))), _FLOATS)
     ratio = builder.fdiv(builder.fsub(rest, _FLOATS(1.0)), builder.fadd(rest, _FLOATS(1.0)))
-    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / k for k in (1, 3, 5, 7, 9)])
+    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / k for k in range(1, 13, 2)])
     whole = builder.sitofp(builder.trunc(doublings, ir.VectorType(ir.IntType(32), WIDTH)), _FLOATS)
     return _add(builder, builder.fmul(ratio, series), builder.fmul(whole, _FLOATS(math.log(2))))
 
@@ -141,14 +157,20 @@ def pack_of(_: Any, number: Any) -> Any:
 
 @_extending.intrinsic
 def exp(_: Any, x: Any) -> Any:
-    """Good to eight digits."""
+    """Good to ten digits."""
     return _PACK(x), _lowering(_exp)
 
 
 @_extending.intrinsic
 def log(_: Any, x: Any) -> Any:
-    """Of a positive number, good to eight digits."""
+    """Of a positive number, good to ten digits."""
     return _PACK(x), _lowering(_log)
+
+
+@_extending.intrinsic
+def sin(_: Any, x: Any) -> Any:
+    """Good to eight decimals."""
+    return _PACK(x), _lowering(_sin)
 
 
 @_extending.intrinsic
@@ -178,6 +200,16 @@ def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
 def lane(_: Any, pack: Any, index: Any) -> Any:
     """One gene's number."""
     return types.float64(pack, index), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@_extending.intrinsic
+def with_lane(_: Any, pack: Any, index: Any, number: Any) -> Any:
+    """The pack with one gene's number replaced."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.insert_element(args[0], args[2], args[1])
+
+    return _PACK(pack, index, types.float64), generate
 
 
 @_extending.intrinsic

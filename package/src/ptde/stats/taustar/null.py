@@ -7,7 +7,7 @@ import numpy as np
 
 from ptde._compiled.jit import Floats, kernel, routine, wide
 from ptde.stats.taustar.lumpiness import Lumps, lumps, normal_scores
-from ptde.stats.taustar.spectrum import Margin, band_covariance, eigenvalues, margin
+from ptde.stats.taustar.spectrum import Margin, band_covariance, eigenvalues, margin, pair_mean
 from ptde.stats.taustar.tail import log_tail
 
 _FEWEST_BANDS, _MOST_BANDS = 16, 96  # the leading eigenvalue is then off by 0.3% and 0.01%
@@ -41,16 +41,21 @@ def time_law(lower: Floats) -> TimeLaw:
 @routine
 def gene_margin(lower: Floats) -> Margin:
     """With as many bands as the sweep's time can hide: their cost is cubic."""
-    return margin(lower, min(max(int(len(lower) ** (1 / 3)), _FEWEST_BANDS), _MOST_BANDS))
+    n_bands = wide(_FEWEST_BANDS)
+    while n_bands < _MOST_BANDS and (n_bands + 1) * (n_bands + 1) * (n_bands + 1) < len(lower):
+        n_bands += 1
+    return margin(lower, n_bands)
 
 
 @routine
 def within_strata(gene: Margin, table: Floats, sizes: Floats) -> tuple[Floats, float, bool]:
     """From a gene's bands x strata table: the bands' covariance within strata, the mean of
     n t*, and whether any stratum holds more than one band."""
-    n, n_bands = sizes.sum(), len(table)
-    per_pair, per_cell = 1.0 / (sizes - 1.0), 1.0 / sizes
-    blur = (_JITTER_PER_STRATUM * per_cell.sum() + _JITTER_OVERALL) / n
+    n, n_bands, inverses = gene.n_cells, len(table), np.empty((2, len(sizes)))
+    per_pair, per_cell, blur = inverses[0], inverses[1], _JITTER_OVERALL / n
+    for s in range(len(sizes)):
+        per_pair[s], per_cell[s] = 1.0 / (sizes[s] - 1.0), 1.0 / sizes[s]
+        blur += _JITTER_PER_STRATUM / n * per_cell[s]
     covariance, same_stratum, varies = band_covariance(gene.band_sizes), 0.0, False
     for a in range(n_bands):
         for b in range(a + 1):
@@ -62,7 +67,7 @@ def within_strata(gene: Margin, table: Floats, sizes: Floats) -> tuple[Floats, f
             varies |= a != b and within != 0.0
             covariance[a, b] = (1.0 - blur) * within / n + blur * covariance[a, b]
             covariance[b, a] = covariance[a, b]
-            same_stratum += (2.0 - own) * paired * gene.pair_means[a, b]
+            same_stratum += (2.0 - own) * paired * pair_mean(gene.parts, a, b)
     return covariance, -2.0 * same_stratum / (n - 3.0), varies
 
 
@@ -70,7 +75,7 @@ def within_strata(gene: Margin, table: Floats, sizes: Floats) -> tuple[Floats, f
 def log_pvalue(value: float, time: TimeLaw, gene: Margin, covariance: Floats) -> float:
     """log P(n t* - its mean >= value)."""
     spectrum, banded = eigenvalues(gene, covariance)
-    n = gene.band_sizes.sum()
+    n = gene.n_cells
     scale = 4.0 * (1.0 + _FEW_CELLS_WIDENING / n)
     weights = np.empty(len(time.eigenvalues) * len(spectrum))
     top = scale * time.eigenvalues[-1] * spectrum[-1]

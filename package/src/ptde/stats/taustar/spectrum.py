@@ -9,18 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, Ints, inner, routine
+from ptde._compiled.jit import Floats, Ints, at, inner, routine
 from ptde.stats.taustar.sets import pairs, separable_sets
+from ptde.stats.taustar.symmetric import find_eigenvalues
 
 
 class Margin(NamedTuple):
     band_of_level: Ints
     band_sizes: Floats
-    pair_means: Floats  # of h, over pairs of distinct cells from two bands
+    parts: Floats  # of `pair_mean`, for each band: as the lower, as the upper, and as both
+    n_cells: float
     # The permutation variance of n t* is 32 times the dot product of two variables' components,
     # which come from pairs, triples and quadruples of cells.
     components: tuple[float, float, float]
     separable: float
+
+
+@inner
+def pair_mean(parts: Floats, a: int, b: int) -> float:
+    """The mean of h over pairs of distinct cells from bands a >= b."""
+    return float(parts[2, at(a)] if a == b else parts[0, at(b)] + parts[1, at(a)])
 
 
 @inner
@@ -39,7 +47,7 @@ def _pair_component(pair_squares: float, n: float) -> float:
 def margin(lower: Floats, max_bands: int) -> Margin:
     n, n_levels = lower[-1], len(lower) - 1
     band_of_level = np.empty(n_levels, np.int32)
-    sizes, lefts, rights, insides = np.zeros((4, max_bands))
+    parts = np.empty((4, max_bands))  # the last row holds the sizes
     unit = 1.0 / ((n - 1.0) * (n - 2.0))
     band, slot, bands_per_cell = -1, -1, max_bands / n
     crossing, left_sum, left_squares, pair_squares, triple_squares = 0.0, 0.0, 0.0, 0.0, 0.0
@@ -70,15 +78,15 @@ def margin(lower: Floats, max_bands: int) -> Margin:
             inside += pairs(count) * same + count * (band_left + size * right)
             size, band_left = size + count, band_left + count * left
             band_right += count * right
-            sizes[band], lefts[band], rights[band] = size, band_left, band_right
-            insides[band] = inside if size > 1 else same
+            parts[0, band], parts[1, band] = band_left, band_right
+            parts[2, band], parts[3, band] = inside if size > 1 else same, size
         band_of_level[v] = max(band, 0)
 
-    pair_means = np.empty((band + 1, band + 1))
+    sizes = parts[3, : band + 1]
     for a in range(band + 1):
-        pair_means[a, a] = insides[a] / max(pairs(sizes[a]), 1.0)
-        for b in range(a):
-            pair_means[a, b] = pair_means[b, a] = lefts[b] / sizes[b] + rights[a] / sizes[a]
+        parts[0, a] /= sizes[a]
+        parts[1, a] /= sizes[a]
+        parts[2, a] /= max(pairs(sizes[a]), 1.0)
 
     separable = separable_sets(lower)
     of_pairs = pair_squares / (3.0 * unit)
@@ -89,63 +97,68 @@ def margin(lower: Floats, max_bands: int) -> Margin:
         _component(of_triples, n * (n - 2.0) * (n - 4.0) / 3.0, n),
         _component(of_quadruples, n * (n - 1.0) * (n - 4.0) * (n - 5.0) / 12.0, n),
     )
-    return Margin(band_of_level, sizes[: band + 1], pair_means, components, separable)
+    return Margin(band_of_level, sizes, parts, n, components, separable)
 
 
 @routine
 def band_covariance(sizes: Floats) -> Floats:
     """The covariance of a cell's band indicators."""
-    n, covariance = sizes.sum(), np.empty((len(sizes), len(sizes)))
+    n, covariance = 0.0, np.empty((len(sizes), len(sizes)))
+    for a in range(len(sizes)):
+        n += sizes[a]
     for a in range(len(sizes)):
         for b in range(len(sizes)):
             covariance[a, b] = sizes[a] * ((n if a == b else 0.0) - sizes[b]) / (n * n)
     return covariance
 
 
-@routine
+@inner
 def _banded_norms(variable: Margin) -> tuple[float, float]:
     """The sum of the squared eigenvalues of the banded h: exact, and in the limit."""
-    sizes, pair_means = variable.band_sizes, variable.pair_means
-    n = sizes.sum()
-    all_squares, own_squares, own = 0.0, 0.0, 0.0
+    sizes, n = variable.band_sizes, variable.n_cells
+    between, own_squares, own_pairs, own = 0.0, 0.0, 0.0, 0.0
     for a in range(len(sizes)):
-        own += sizes[a] * pair_means[a, a]
-        own_squares += sizes[a] * pair_means[a, a] ** 2
-        for b in range(len(sizes)):
-            all_squares += sizes[a] * sizes[b] * pair_means[a, b] ** 2
+        total = sizes[a] * pair_mean(variable.parts, a, a)
+        own, own_pairs = own + total, own_pairs + total * total
+        own_squares += total * total / sizes[a]
+        for b in range(a):
+            mean = pair_mean(variable.parts, a, b)
+            between += sizes[a] * sizes[b] * mean * mean
+    all_squares = own_pairs + 2.0 * between
     # A row of h sums to its own entry, which gives the centred norm in closed form.
-    limit = (all_squares - 2.0 * own_squares / n + (own / n) ** 2) / (n * n)
+    limit = (all_squares - 2.0 * own_squares / n + own * own / (n * n)) / (n * n)
     return _pair_component(0.5 * (all_squares - own_squares), n), limit
 
 
 @routine
-def eigenvalues(variable: Margin, covariance: Floats) -> tuple[np.ndarray, float]:
+def eigenvalues(variable: Margin, covariance: Floats) -> tuple[Floats, float]:
     """The spectrum of h, rising, when the bands have the given covariance; and the sum of
     its squares without strata. Both are scaled to the exact permutation variance."""
-    pair_means, size = variable.pair_means, len(variable.pair_means) - 1
-    # Indicators sum to one, so all is taken relative to the last band. `root` is the Cholesky
-    # factor of what remains.
-    root, half, matrix = np.zeros((3, size, size))
+    parts, size = variable.parts, len(variable.band_sizes) - 1
+    scratch = np.empty((2 * size + 2, size))
+    # Indicators sum to one, so all is taken relative to the last band. `root` is the transposed
+    # Cholesky factor of what remains, and the spectrum is that of root x contrasts x root'.
+    matrix, root, row, values = scratch[:size], scratch[size:], scratch[-2], scratch[-1]
+    exact, limit = _banded_norms(variable)
+    scale, corner = math.sqrt(exact / limit), pair_mean(parts, size, size)
     for a in range(size):
         for b in range(a + 1):
             rest = covariance[a, b]
             for k in range(b):
-                rest -= root[a, k] * root[b, k]
-            root[a, b] = math.sqrt(rest) if a == b else rest / root[b, b]
-    exact, limit = _banded_norms(variable)
-    scale = math.sqrt(exact / limit)
-    for a in range(size):
-        for k in range(size):
-            contrast = (
-                pair_means[a, k]
-                - pair_means[a, size]
-                - pair_means[size, k]
-                + pair_means[size, size]
-            )
-            for b in range(k + 1):
-                half[a, b] += scale * contrast * root[k, b]
-    for k in range(size):
-        for a in range(k + 1):
-            for b in range(size):
-                matrix[a, b] += root[k, a] * half[k, b]
-    return np.linalg.eigvalsh(matrix), exact
+                rest -= root[k, a] * root[k, b]
+            root[b, a] = math.sqrt(rest) if a == b else rest / root[b, b]
+            edges = pair_mean(parts, size, a) + pair_mean(parts, size, b)
+            matrix[a, b] = matrix[b, a] = scale * (pair_mean(parts, a, b) - edges + corner)
+    for a in range(size):  # later steps read only the rows and columns after a
+        for b in range(a, size):
+            total = 0.0
+            for k in range(a, size):
+                total += matrix[at(b), at(k)] * root[a, at(k)]
+            row[at(b)] = total
+        for b in range(a, size):
+            total = 0.0
+            for k in range(b, size):
+                total += row[at(k)] * root[at(b), at(k)]
+            matrix[a, at(b)] = matrix[at(b), a] = total
+    find_eigenvalues(matrix, values, row)
+    return values, exact

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, inner, routine
+from ptde._compiled.jit import Floats, inner, shared
+from ptde._compiled.packs import WIDTH, exp, lane, most, pack_of, rows_of, sin, sqrt, where
 
 _STEP = 0.19  # of the trapezoid rule; the relative error is then under 1e-5
 _BEND = 0.4  # the contour's slope away from vertical; past 1 the normal term would diverge
-_BATCH = 16  # contour points that are evaluated together
+_MOST_PACKS = 32  # of points on the contour
+_COSH, _SINH = (f(_STEP * np.arange(_MOST_PACKS * WIDTH)) for f in (np.cosh, np.sinh))
 
 
 @inner
@@ -32,62 +34,55 @@ def _saddlepoint(weights: Floats, variance: float, excess: float) -> tuple[float
     return s, 0.7 / math.sqrt(curvature)  # no singularity is nearer than this
 
 
-@inner
-def _square_root(real: float, imag: float) -> complex:
-    """The principal one, without the special cases that make cmath's slow."""
-    larger = math.sqrt(0.5 * (math.sqrt(real * real + imag * imag) + abs(real)))
-    smaller = 0.5 * imag / larger
-    if real >= 0:
-        return complex(larger, smaller)
-    return complex(abs(smaller), larger if imag >= 0 else -larger)
-
-
-@routine
+@shared
 def log_tail(weights: Floats, variance: float, value: float) -> float:
     """log P(Q > value), for Q = sum of weights * (Z^2 - 1), plus a normal of the given variance.
 
     The weights are positive, with the largest first. This inverts the Laplace transform along
     a hyperbola through the saddlepoint, so no two large terms cancel.
     """
-    excess = value + weights.sum()
+    excess = value
+    for k in range(len(weights)):
+        excess += weights[k]
     if excess <= 0 and excess * excess >= 64.0 * variance:
         return 0.0
     saddle, width = _saddlepoint(weights, variance, excess)
     bend = _BEND if excess > 0 else -_BEND
     if excess > 0 and value < -2.0 * weights[0]:
         bend *= 0.5  # far to the left, the integrand grows along the bend before it decays
-    # Rows: the offset from the saddle, the direction of travel, and the product of
-    # (1 - 2 w s) relative to the saddle's, with the sign that keeps its square root continuous.
-    x, y, dx, dy, real, imag, sign = np.empty((7, _BATCH))
-    growth, growth_step = 1.0, math.exp(_STEP)
-    integral = -0.5 * width  # the point on the real line counts half
-    for _ in range(16):
-        for j in range(_BATCH):
-            cosh, sinh = 0.5 * (growth + 1.0 / growth), 0.5 * (growth - 1.0 / growth)
-            x[j], y[j] = width * bend * (cosh - 1.0), width * sinh
-            dx[j], dy[j] = width * bend * sinh, width * cosh
-            real[j], imag[j], sign[j] = 1.0, 0.0, 1.0
-            growth *= growth_step
-        at_saddle = 1.0
+    at_saddle = 1.0
+    for k in range(len(weights)):
+        at_saddle *= 1.0 - 2.0 * weights[k] * saddle
+    terms = pack_of(0.0)
+    for pack in range(_MOST_PACKS):
+        cosh, sinh = rows_of(_COSH)[pack], rows_of(_SINH)[pack]
+        x, y = width * bend * (cosh - 1.0), width * sinh  # the offset from the saddle
+        s = saddle + x
+        # The product of (1 - 2 w s) over the saddle's, and the sign that keeps its root continuous.
+        real, imag, sign = pack_of(1.0 / at_saddle), pack_of(0.0), pack_of(1.0)
         for k in range(len(weights)):
-            gap = 1.0 - 2.0 * weights[k] * saddle
-            at_saddle *= gap
-            rate = 2.0 * weights[k] / gap
-            for j in range(len(x)):
-                a, b = 1.0 - rate * x[j], -rate * y[j]
-                new_imag = real[j] * b + imag[j] * a
-                # Each factor turns the product clockwise by under half a turn.
-                sign[j] = -sign[j] if (imag[j] < 0) & (new_imag >= 0) else sign[j]
-                real[j], imag[j] = real[j] * a - imag[j] * b, new_imag
-        for j in range(_BATCH):
-            offset = complex(x[j], y[j])
-            exponent = offset * (variance * (saddle + 0.5 * offset) - excess)
-            divisor = sign[j] * _square_root(real[j], imag[j]) * (saddle + offset)
-            size = math.exp(exponent.real) * saddle / (divisor.real**2 + divisor.imag**2)
-            turn = complex(size * math.cos(exponent.imag), size * math.sin(exponent.imag))
-            term = turn * complex(dx[j], dy[j]) * divisor.conjugate()
-            integral += term.imag
-            if abs(term.real) + abs(term.imag) < 1e-6 * width:
-                height = saddle * (0.5 * variance * saddle - excess) - 0.5 * math.log(at_saddle)
-                return min(0.0, height + math.log(integral * _STEP / (math.pi * saddle)))
+            rate = -2.0 * weights[k]
+            a, b = 1.0 + rate * s, rate * y
+            real, imag, was_below = real * a - imag * b, real * b + imag * a, imag < 0.0
+            # Each factor turns the product clockwise by under half a turn.
+            sign = where(was_below, where(imag < 0.0, sign, 0.0 - sign), sign)
+        modulus = sqrt(real * real + imag * imag)
+        larger = sign * sqrt(0.5 * (modulus + most(real, 0.0 - real)))
+        larger = where(real < 0.0, where(imag < 0.0, 0.0 - larger, larger), larger)
+        smaller = 0.5 * imag / larger
+        real, imag = where(real < 0.0, smaller, larger), where(real < 0.0, larger, smaller)
+        # That root times s is the divisor. Its conjugate times the direction of travel follows.
+        real, imag = real * s - imag * y, real * y + imag * s
+        dx, dy = bend * y, width * cosh
+        real, imag = dx * real + dy * imag, dy * real - dx * imag
+        size = exp(x * (variance * (saddle + 0.5 * x) - excess) - 0.5 * variance * y * y)
+        size *= saddle / (modulus * (s * s + y * y))
+        angle = y * (variance * s - excess)
+        terms += size * (imag * sin(angle + 0.5 * math.pi) + real * sin(angle))
+        if lane(size * size * (real * real + imag * imag), WIDTH - 1) < 1e-12 * width * width:
+            integral = -0.5 * width  # the point on the real line counts half
+            for point in range(WIDTH):
+                integral += lane(terms, point)
+            share = integral * _STEP / (math.pi * saddle * math.sqrt(at_saddle))
+            return min(0.0, saddle * (0.5 * variance * saddle - excess) + math.log(share))
     raise ArithmeticError("The tail integral did not converge.")

@@ -1,0 +1,91 @@
+"""From the residuals of a pack of genes to their scores, and to a p-value for each test."""
+
+import math
+
+import numpy as np
+
+from ptde._compiled.jit import Floats, Longs, at, shared
+from ptde._compiled.packs import WIDTH, Pack, Rows, lane, most, pack_of, sqrt, where, with_lane
+from ptde.stats.trend.tails import Lumpiness, log_poisson_tail, log_tail_of_squares
+
+_DIP_WEIGHT = 0.2  # against a peak's: a brief dip is rarer, and needs more counts to show
+_TESTS_PER_BUMP = 1.0  # a peak and a fifth of a dip, less the overlap of neighbours
+_LEAST_NEW_VARIANCE = 0.01  # a term that the slower ones explain but for this share is dropped
+
+
+def find_spans(shapes: Floats) -> Longs:
+    """For each shape, its first bin that is not zero and the one after its last."""
+    inside = shapes != 0
+    return np.column_stack([inside.argmax(axis=0), len(inside) - inside[::-1].argmax(axis=0)])
+
+
+@shared
+def fill_scores(by_bin: Rows, shapes: Floats, spans: Longs, scores: Rows) -> None:
+    for j in range(len(spans)):
+        score = pack_of(0.0)
+        for b in range(spans[j, 0], spans[j, 1]):
+            score += by_bin[b] * shapes[at(b), j]
+        scores[j] = score
+
+
+@shared
+def test_cosines(
+    scores: Rows,
+    root: Rows,
+    freedom: Pack,
+    gene: Lumpiness,
+    nested: Longs,
+    moments: Floats,
+    logs: Rows,
+) -> None:
+    """Whiten the scores in order, in place, by the Cholesky factor of their covariance."""
+    squares, n_kept, test = pack_of(0.0), pack_of(0.0), 0
+    for a in range(nested[-1]):
+        row = a * (a + 1) >> 1
+        rest, score = root[row + a], scores[a]
+        for b in range(a):
+            other, entry = b * (b + 1) >> 1, root[row + b]
+            for k in range(b):
+                entry -= root[row + k] * root[other + k]
+            entry *= root[other + b]  # the diagonal holds reciprocals
+            root[row + b] = entry
+            rest -= entry * entry
+            score -= entry * scores[b]
+        is_new = rest > most(most(_LEAST_NEW_VARIANCE * root[row + a], 1e-9 * root[0]), 1e-12)
+        root[row + a] = where(is_new, 1.0 / sqrt(rest), 0.0)
+        scores[a] = score = score * root[row + a]
+        squares, n_kept = squares + score * score, n_kept + is_new
+        if a + 1 == nested[test]:
+            tail = log_tail_of_squares(squares, n_kept, freedom, gene, moments[test])
+            logs[test] = where(n_kept, tail, math.nan)
+            test += 1
+
+
+@shared
+def test_bumps(
+    scores: Rows, variances: Rows, total: Pack, gene: Lumpiness, heights: Floats
+) -> Pack:
+    """The bump that stands out most, corrected for the number of bumps."""
+    best, best_score, best_skewness = pack_of(-math.inf), pack_of(0.0), pack_of(0.0)
+    # Residuals of unequal size give a longer tail than their skewness alone tells.
+    jump, penalty = where(gene.third > 0.0, sqrt(gene.fourth * total), 0.0), -math.log(_DIP_WEIGHT)
+    least_variance = most(1e-6 * total, 1e-12)  # a bump outside the gene's strata has none
+    best_variance = least_variance
+    for j in range(len(heights)):
+        score, variance = scores[j], most(variances[j], least_variance)
+        skewness = where(score < 0.0, 0.0, jump * heights[j])
+        exponent = 0.5 * score * score / (variance + skewness * score * (1 / 3))  # Bernstein's
+        exponent -= where(score < 0.0, penalty, 0.0)
+        is_best, best = exponent > best, most(exponent, best)
+        best_score = where(is_best, score, best_score)
+        best_skewness = where(is_best, skewness, best_skewness)
+        best_variance = where(is_best, variance, best_variance)
+    scale, logs = 1.0 / sqrt(best_variance), pack_of(0.0)
+    offset = math.log(_TESTS_PER_BUMP * len(heights)) + where(best_score < 0.0, penalty, 0.0)
+    for own in range(WIDTH):
+        size, skew = abs(lane(best_score * scale, own)), lane(best_skewness * scale, own)
+        log_count = log_poisson_tail(size, skew) + lane(offset, own)
+        if log_count >= -30.0:
+            log_count = math.log(-math.expm1(-math.exp(log_count)))
+        logs = with_lane(logs, own, log_count)
+    return logs
