@@ -49,13 +49,15 @@ class Adjustment:
             keep = self._informative_cells(cells, times, categorical)
             cells, times = cells[keep], times[keep]
             self.compared = replace(lineage, cells=cells, times=times)
-        # In the order of their names' hashes, no later step can depend on the order of rows.
-        order = hashes[cells].argsort()
-        cells, times = cells[order], times[order]
+        if covariates:  # in the order of their names' hashes, no sum depends on the order of rows
+            order = hashes[cells].argsort()
+            cells, times = cells[order], times[order]
         self.cells, self.times, self.hashes = cells, times, hashes[cells]
         self.groups = _groups(cells, categorical)
-        # Time runs from the first of these cells to the next, whichever way the user's does.
-        self._is_reversed = times[0] > times[np.argmax(times != times[0])]
+        # Time runs from the cell with the least hash to the next, whichever way the user's does.
+        first = times[self.hashes.argmin()]
+        others = np.where(times != first, self.hashes, np.iinfo(np.uint64).max)
+        self._is_reversed = first > times[others.argmin()]
         self.time = Ranked(-times if self._is_reversed else times, self.hashes, 1)
         self.continuous: list[Ranked] = []
         for covariate in covariates:

@@ -24,7 +24,8 @@ _NAMES_AT_ONCE = 2**13
 
 def hash_names(names: pd.Index, workers: Workers) -> np.ndarray:
     """A fixed pseudo-random number for each cell. Only repeats of a name depend on their order."""
-    parts = np.array_split(names.astype(str).to_numpy(object), len(names) // _NAMES_AT_ONCE + 1)
+    texts = names if names.inferred_type == "string" else names.astype(str)
+    parts = np.array_split(texts.to_numpy(object), len(names) // _NAMES_AT_ONCE + 1)
     calls = [partial(pd.util.hash_array, part, categorize=False) for part in parts]
     hashes = np.concatenate(workers.call("Reading names", calls))
     if (np.diff(np.sort(hashes)) == 0).any():

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Floats, Ints
+from ptde.design.order import sums_by
 
 MOST_TERMS = 12  # cosines; briefer changes are left to the trend test's bumps
 _MOST_BINS = 64  # one bin is then 1.6% of the cells, the briefest change that is looked for
@@ -24,11 +25,11 @@ class Timeline(NamedTuple):
     features: Floats  # cells x any number: splines of the continuous covariates
     hashes: np.ndarray  # of the cells' names
 
-    def table(self, values: Floats, groups: np.ndarray) -> Floats:
-        """Groups x bins sums of a value for each cell."""
+    def table(self, values: Floats | None, groups: np.ndarray) -> Floats:
+        """Groups x bins sums of a value for each cell, or numbers of cells."""
         shape = (int(groups.max()) + 1, len(self.centres))
-        flat = groups.astype(np.intp) * shape[1] + self.bins
-        return np.bincount(flat, values, shape[0] * shape[1]).astype(float).reshape(shape)
+        flat = groups.astype(np.intp) * shape[1] + self.bins if shape[0] > 1 else self.bins
+        return sums_by(flat, values, shape[0] * shape[1]).reshape(shape)
 
 
 def count_bins(n_cells: int) -> int:
@@ -37,14 +38,14 @@ def count_bins(n_cells: int) -> int:
 
 def make_timeline(ranks: Floats, strata: Ints, features: Floats, hashes: np.ndarray) -> Timeline:
     """From the cells' mid-ranks in time."""
-    slots = (ranks * count_bins(len(ranks))).astype(np.intp)
-    bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
-    sizes = np.bincount(bins)
+    slots = (ranks * count_bins(len(ranks))).astype(np.uint8)
+    sizes = sums_by(slots)
+    bins, sizes = (np.cumsum(sizes > 0) - 1).astype(np.uint8).take(slots), sizes[sizes > 0]
     centres, shares = np.bincount(bins, ranks) / sizes, sizes / len(ranks)
     orders = np.arange(min(MOST_TERMS + 1, len(sizes)))
     root = np.sqrt(shares)[:, None]
     basis = np.linalg.qr(root * np.cos(np.pi * np.outer(centres, orders)))[0][:, 1:] / root
-    return Timeline(bins.astype(np.uint8), centres, shares, basis, strata, features, hashes)
+    return Timeline(bins, centres, shares, basis, strata, features, hashes)
 
 
 def whitened_within(mass: Floats, basis: Floats) -> Floats:
@@ -60,7 +61,7 @@ def whitened_within(mass: Floats, basis: Floats) -> Floats:
 
 
 class NetOfTime:
-    """Call it on cells x columns of values, for what is left after their groups and smooth time."""
+    """Call it on cells x columns of values, to take their groups and smooth time out of them."""
 
     def __init__(self, timeline: Timeline, weights: Floats, groups: np.ndarray) -> None:
         mass, n = timeline.table(weights, groups), len(weights)
@@ -77,4 +78,5 @@ class NetOfTime:
         means = sums[n_bins:] / self._sizes
         curves = self._basis @ (self._basis.T @ (sums[:n_bins] - self._mass.T @ means))
         means -= self._mass @ curves / self._sizes
-        return values - self._spread @ np.vstack([curves, means])
+        values -= self._spread @ np.vstack([curves, means])
+        return values

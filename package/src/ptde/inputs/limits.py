@@ -14,6 +14,7 @@ MOST_GENES = 10_000_000
 # Peak bytes for each cell and for each gene: once, for each thread, and for each lineage.
 _CELL_BYTES = (400, 60, 140)
 _GENE_BYTES = (2500, 120, 450)
+_LITTLE_MEMORY = 30 * 10**6  # a fraction of what the imports took; not worth a millisecond to ask
 
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS_ROOT = Path("/sys/fs/cgroup")
@@ -34,8 +35,7 @@ def check_size(
             raise InputError(f"The matrix has {count:,} {what}; the limit is {most:,}.")
     needed = _bytes(_CELL_BYTES, n_cells, n_threads, lineage_cells or n_cells * n_lineages)
     needed += _bytes(_GENE_BYTES, n_genes, n_threads, n_genes * n_lineages)
-    available = available_memory()
-    if needed > available:
+    if (available := memory_short_of(needed)) is not None:
         several = n_lineages > 1
         raise InputError(
             f"Testing {n_cells:,} cells x {n_genes:,} genes",
@@ -50,6 +50,13 @@ def check_size(
 def _bytes(rates: tuple[int, int, int], count: int, n_threads: int, in_lineages: int) -> int:
     once, each_thread, each_lineage = rates
     return count * (once + each_thread * n_threads) + each_lineage * in_lineages
+
+
+def memory_short_of(needed: int) -> int | None:
+    """The bytes that are free, if they are fewer than those needed."""
+    if needed < _LITTLE_MEMORY:
+        return None
+    return available if (available := available_memory()) < needed else None
 
 
 def available_memory() -> int:

@@ -142,5 +142,8 @@ def _lineage(
 
 def varies(values: np.ndarray) -> bool:
     """Whether some two values lie below some other two, without which t* is always zero."""
-    ends = np.partition(values, (1, len(values) - 2))
-    return bool(ends[1] < ends[-2])
+    for some in (values[:100], values):  # the first few mostly tell
+        ends = np.partition(some, (1, len(some) - 2))
+        if ends[1] < ends[-2]:
+            return True
+    return False

@@ -85,4 +85,5 @@ def are_molecules(counts: Floats) -> bool:
     is_sparse = (detected > 0) & (detected < _SPARSE * len(counts))
     if not is_sparse.any():
         return bool(detected.mean() > 0.9 * len(counts) or (counts == 1).any())
-    return bool(np.median((counts[:, is_sparse] == 1).sum(axis=0) / detected[is_sparse]) >= 0.5)
+    ones = (counts == 1).sum(axis=0)
+    return bool(np.median(ones[is_sparse] / detected[is_sparse]) >= 0.5)

@@ -1,146 +1,164 @@
-"""The matrix times LANES vectors at once, from either side, in one pass each.
+"""The matrix times LANES vectors at once, from either side, in one pass each."""
 
-As in sums.py, the vectors are rounded so that every sum is exact.
-"""
-
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, store_lanes
+from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, prefetch, store_lanes
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
-from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, has_plain_rows, make_slab, read
+from ptde.matrix.layout import Totals
+from ptde.matrix.rows import copy_rows
+from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
 from ptde.matrix.sums import Sums, rounded
 
 _BITS = 14
 _TABLE_ENTRIES = 2**25  # of the products, for all threads together
+_CELLS_PER_PART, _MOST_PARTS = 1000, 8
+_LABEL = "Finding gene programs"
 
 
-def times_gene_vectors(sums: Sums, vectors: Floats) -> Floats:
-    """Cells x LANES, from genes x LANES."""
-    products = _multiply(sums, _aligned(sums.n_genes, rounded(vectors, _BITS)), by_cell=True)
-    return products.take(sums.cells, axis=0)
+class Products:
+    """Over all cells of `sums`. As there, the vectors are rounded so that every sum is exact."""
+
+    def __init__(self, sums: Sums) -> None:
+        self._sums = sums
+        self._is_used = np.zeros(sums.matrix.shape[0], bool)
+        self._is_used[sums.cells] = True
+
+    def by_cell(self, vectors: Floats) -> Floats:
+        """Cells x LANES, from genes x LANES."""
+        of_genes = _aligned(len(vectors), np.float64, rounded(vectors, _BITS))
+        return self._multiply(of_genes, by_cell=True).take(self._sums.cells, axis=0)
+
+    def by_gene(self, vectors: Floats) -> Floats:
+        """Genes x LANES, from cells x LANES."""
+        of_all_cells = _aligned(len(self._is_used), np.float64)
+        of_all_cells[self._sums.cells] = rounded(vectors, _BITS)
+        return self._multiply(of_all_cells, by_cell=False)
+
+    def _multiply(self, vectors: Floats, by_cell: bool) -> Floats:
+        matrix, workers = self._sums.matrix, self._sums.workers
+        n_rows, to_lines = matrix.shape[not by_cell], by_cell == matrix.lines_are_cells
+        is_used = self._is_used if matrix.lines_are_cells else np.ones(matrix.shape[1], bool)
+
+        def add(slab: Slab, mine: Totals) -> None:
+            lines = np.flatnonzero(is_used[slab.first_line :][: len(slab.offsets) - 1])
+            places = lines + slab.first_line
+            _add_products(slab, self._sums.decoding, lines, places, to_lines, vectors, mine[0])
+
+        n_threads = min(workers.count, max(_TABLE_ENTRIES // (n_rows * LANES), 1))
+        return matrix.sum_over_slabs(
+            _LABEL, replace(workers, count=n_threads), lambda: (_aligned(n_rows, np.float64),), add
+        )[0]
 
 
-def times_cell_vectors(sums: Sums, vectors: Floats) -> Floats:
-    """Genes x LANES, from cells x LANES."""
-    of_all_cells = _aligned(sums.matrix.shape[0])
-    of_all_cells[sums.cells] = rounded(vectors, _BITS)
-    return _multiply(sums, of_all_cells, by_cell=False)
+class SampleProducts:
+    """The same over the `chosen` cells, in single precision, which is twice as fast.
+
+    These sums are not exact. They repeat all the same, as they always run over the cells' rows in
+    the order given, and in parts that do not depend on the threads.
+    """
+
+    def __init__(self, sums: Sums, chosen: np.ndarray) -> None:
+        self._n_genes, self._workers = sums.n_genes, sums.workers
+        if sums.matrix.lines_are_cells:
+            slab, decoding = sums.matrix.load(0, sums.matrix.shape[0]), sums.decoding
+            self._rows = sums.cells[chosen].astype(np.int64)
+        else:
+            slab, decoding = copy_rows(sums, sums.cells[chosen]), Decoding()
+            self._rows = np.arange(len(chosen))
+        self._add = partial(_add_products, slab, decoding)
+        n_parts = min(-(-len(chosen) // _CELLS_PER_PART), _MOST_PARTS)
+        self._parts = np.array_split(np.arange(len(chosen)), n_parts)
+
+    def by_cell(self, vectors: Floats) -> Floats:
+        products = _aligned(len(self._rows), np.float32)
+        self._multiply(True, vectors, [products] * len(self._parts))
+        return products.astype(np.float64)
+
+    def by_gene(self, vectors: Floats) -> Floats:
+        products = [_aligned(self._n_genes, np.float32) for _ in self._parts]
+        self._multiply(False, vectors, products)
+        return reduce(np.add, products).astype(np.float64)
+
+    def _multiply(self, by_cell: bool, vectors: Floats, products: list[np.ndarray]) -> None:
+        single = _aligned(len(vectors), np.float32, vectors)
+        calls = [
+            partial(self._add, self._rows[part], part, by_cell, single, own)
+            for part, own in zip(self._parts, products, strict=True)
+        ]
+        self._workers.call(_LABEL, calls)
 
 
-def _aligned(n_rows: int, values: Floats | None = None) -> Floats:
-    """Rows that start on a cache line; one that straddles three is slow."""
-    buffer = np.zeros((n_rows + 1) * LANES)
-    rows = buffer[-buffer.ctypes.data % 64 // 8 :][: n_rows * LANES].reshape(n_rows, LANES)
+def _aligned(n_rows: int, dtype: type, values: Floats | None = None) -> np.ndarray:
+    """Rows that start on a cache line; one that straddles more lines than it must is slow."""
+    buffer: np.ndarray = np.zeros((n_rows + 1) * LANES, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    rows = buffer[start : start + n_rows * LANES].reshape(n_rows, LANES)
     if values is not None:
         rows[:] = values
     return rows
 
 
-def _multiply(sums: Sums, vectors: Floats, by_cell: bool) -> Floats:
-    matrix, is_used = sums.matrix, np.zeros(sums.matrix.shape[0], bool)
-    is_used[sums.cells] = True
-    n_rows = matrix.shape[not by_cell]
-    n_threads = min(sums.workers.count, max(_TABLE_ENTRIES // (n_rows * LANES), 1))
-    return matrix.sum_over_slabs(
-        "Finding gene programs",
-        replace(sums.workers, count=n_threads),
-        lambda: (_aligned(n_rows),),
-        lambda slab, mine: _add_products(
-            slab, sums.decoding, is_used, vectors.ravel(), by_cell, mine[0].ravel()
-        ),
-    )[0]
+@inner
+def _add_line(
+    indices: Ints,
+    values: np.ndarray,
+    place: int,
+    to_line: bool,
+    vectors: np.ndarray,
+    products: np.ndarray,
+    slab: Slab,
+    upcoming: int,
+) -> None:
+    """Meanwhile, fetch the slab's entries from `upcoming` on: a sample's rows lie far apart."""
+    even = load_lanes(products if to_line else vectors, place * LANES)
+    odd = add_scaled(even, even, -1.0)  # a second sum halves the wait for each addition
+    for k in range(0, len(indices) - 1, 2):
+        prefetch(slab.indices, (upcoming + k) * slab.index_size)
+        prefetch(slab.values, (upcoming + k) * slab.value_size)
+        first, second = indices[at(k)] * LANES, indices[at(k + 1)] * LANES
+        if to_line:
+            even = add_scaled(even, load_lanes(vectors, first), values[at(k)])
+            odd = add_scaled(odd, load_lanes(vectors, second), values[at(k + 1)])
+        else:
+            _add_to(products, first, even, values[at(k)])
+            _add_to(products, second, even, values[at(k + 1)])
+    for k in range(len(indices) & -2, len(indices)):
+        if to_line:
+            odd = add_scaled(odd, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
+        else:
+            _add_to(products, indices[at(k)] * LANES, even, values[at(k)])
+    if to_line:
+        store_lanes(products, place * LANES, add_scaled(even, odd, 1.0))
 
 
 @inner
-def _add_line(
-    indices: Ints, values: np.ndarray, line: int, to_line: bool, vectors: Floats, products: Floats
-) -> None:
-    if to_line:
-        even = load_lanes(products, line * LANES)
-        odd = add_scaled(even, even, -1.0)  # a second sum halves the wait for each addition
-        for k in range(0, len(indices) - 1, 2):
-            even = add_scaled(even, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
-            k += 1
-            odd = add_scaled(odd, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
-        for k in range(len(indices) & -2, len(indices)):
-            odd = add_scaled(odd, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
-        store_lanes(products, line * LANES, add_scaled(even, odd, 1.0))
-    else:
-        own = load_lanes(vectors, line * LANES)
-        for k in range(len(indices)):
-            place = indices[k] * LANES
-            store_lanes(products, place, add_scaled(load_lanes(products, place), own, values[k]))
+def _add_to(products: np.ndarray, start: int, lanes: Any, factor: float) -> None:
+    store_lanes(products, start, add_scaled(load_lanes(products, start), lanes, factor))
 
 
 @kernel
 def _add_products(
     slab: Slab,
     decoding: Decoding,
-    is_used: np.ndarray,
-    vectors: Floats,
-    by_cell: bool,
-    products: Floats,
+    lines: Longs,
+    places: Longs,
+    to_lines: bool,
+    vectors: np.ndarray,
+    products: np.ndarray,
 ) -> None:
+    """`places` are the lines' rows: in `products` if the sums go `to_lines`, else in `vectors`."""
     slab, decoding = borrowed(slab), borrowed(decoding)
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    to_line = by_cell == slab.lines_are_cells
-    for line in range(len(slab.offsets) - 1):
-        own = slab.first_line + line
+    for k in range(len(lines)):
+        line, upcoming = lines[k], slab.offsets[lines[min(k + 1, len(lines) - 1)]]
         start, stop = slab.offsets[line], slab.offsets[line + 1]
-        if slab.lines_are_cells and not is_used[own]:
-            continue
         if has_plain_rows(slab, decoding):
-            row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
-            _add_line(row[0], row[1], own, to_line, vectors, products)
+            genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
+            _add_line(genes, row, places[k], to_lines, vectors, products, slab, upcoming)
         else:
-            count = read(slab, decoding, line, start, stop, indices, values)
-            _add_line(indices[:count], values, own, to_line, vectors, products)
-
-
-def in_memory(sums: Sums, chosen: np.ndarray) -> Sums:
-    """The same over a few of the cells, copied out so that many passes cost little."""
-    matrix, workers = sums.matrix, sums.workers
-    if matrix.lines_are_cells:  # the others' rows are skipped at no cost
-        return Sums(matrix, sums.decoding, sums.cells[chosen], workers)
-    rows = np.full(matrix.shape[0], -1, np.int32)
-    rows[sums.cells[chosen]] = np.arange(len(chosen))
-
-    def copy(load: Callable[[], Slab]) -> sparse.coo_matrix:
-        slab = load()
-        size = slab.offsets[-1] - slab.offsets[0] + 1
-        cells, values = np.empty(size, np.int32), np.empty(size, np.float32)
-        ends = np.zeros(sums.n_genes + 1, np.int64)
-        count = _copy_cells(slab, sums.decoding, rows, ends, cells, values)
-        parts = values[:count].copy(), cells[:count].copy(), np.maximum.accumulate(ends)
-        return sparse.csc_matrix(parts, shape=(len(chosen), sums.n_genes)).tocoo()
-
-    loads = matrix.parts(workers.count)
-    parts = workers.call("Sampling cells", [partial(copy, load) for load in loads])
-    triples = [(part.data, part.row, part.col) for part in parts]
-    values, cells, genes = map(np.concatenate, zip(*triples, strict=True))
-    sample = sparse.csr_matrix((values, (cells, genes)), shape=(len(chosen), sums.n_genes))
-    return Sums(
-        Matrix.viewing(make_slab(sample, True)), Decoding(), np.arange(len(chosen)), workers
-    )
-
-
-@kernel
-def _copy_cells(
-    slab: Slab, decoding: Decoding, rows: Ints, ends: Longs, cells: Ints, counts: np.ndarray
-) -> int:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    kept = 0
-    for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
-            row = rows[at(indices[k])]
-            cells[at(kept)], counts[at(kept)] = row, values[k]
-            kept += row >= 0
-        ends[slab.first_line + line + 1] = kept
-    return kept
+            own = indices[: read(slab, decoding, line, start, stop, indices, values)]
+            _add_line(own, values, places[k], to_lines, vectors, products, slab, upcoming)

@@ -11,7 +11,7 @@ from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
 from ptde.errors import InputError, argument
 from ptde.inputs.counts import where_counts_are
-from ptde.inputs.limits import available_memory
+from ptde.inputs.limits import memory_short_of
 from ptde.matrix.binned import binned_sums
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
@@ -59,7 +59,7 @@ class Counts:
         n_units, n_genes = len(contrast.blocks), self.matrix.shape[1]
         n_groups = 1 if contrast.tested is None else contrast.tested.shape[1] + 1
         needed = 8 * n_genes * len(contrast.grid.times) * (n_units + _COPIES * n_groups**2)
-        if needed > (available := available_memory()):
+        if (available := memory_short_of(needed)) is not None:
             raise InputError(
                 f"Comparing {n_genes:,} genes in {n_units:,} samples or sets of cells needs about "
                 f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. Use fewer "

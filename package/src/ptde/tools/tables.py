@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control
 
 from ptde._compiled.jit import Floats
 from ptde.result import Trends
@@ -15,12 +14,15 @@ from ptde.stats.status import OK, STATUSES
 from ptde.tools.analysis import Analysis, LineageResult
 
 _SHAPE_LEVEL = 0.05  # a gene with a larger p-value has no shape to speak of
+_SHAPE, _STATUS = pd.CategoricalDtype(SHAPES), pd.CategoricalDtype(STATUSES)
 
 
 def benjamini_hochberg(pvalues: Floats) -> Floats:
-    """Q-values over the p-values that are not NaN."""
-    tested, qvalues = ~np.isnan(pvalues), np.full(len(pvalues), np.nan)
-    qvalues[tested] = false_discovery_control(pvalues[tested])
+    """Q-values over the p-values that are not NaN. SciPy's would take half a second to import."""
+    tested, qvalues = np.flatnonzero(~np.isnan(pvalues)), np.full(len(pvalues), np.nan)
+    falling = tested[pvalues[tested].argsort()[::-1]]
+    factors = len(falling) / np.arange(len(falling), 0, -1)
+    qvalues[falling] = np.minimum.accumulate(pvalues[falling] * factors)
     return qvalues
 
 
@@ -30,11 +32,9 @@ def result_table(analysis: Analysis, min_fold_change: float = 1.0) -> pd.DataFra
         for lineage in analysis.lineages
     }
     table = stack(tables, "lineage" if analysis.has_lineage_column else None, place=0)
-    for column in ("peak", "onset"):
-        table[column] = name_times(
-            [each[column].to_numpy() for each in tables.values()],
-            [lineage.time_names for lineage in analysis.lineages],
-        )
+    names = [lineage.time_names for lineage in analysis.lineages]
+    for column in ("peak", "onset") if any(names) else ():
+        table[column] = name_times([each[column].to_numpy() for each in tables.values()], names)
     return table
 
 
@@ -74,10 +74,10 @@ def _lineage_table(genes: pd.Index, lineage: LineageResult, min_fold_change: flo
             "score": np.where(is_tested, curves.score, np.nan),
             "onset": np.where(shapes > 0, curves.onset, np.nan),
             "peak": np.where(is_tested, curves.peak, np.nan),
-            "shape": pd.Categorical.from_codes(shapes, SHAPES),
-            "n_cells": lineage.n_cells,
+            "shape": pd.Categorical.from_codes(shapes, dtype=_SHAPE),
+            "n_cells": np.full(len(genes), lineage.n_cells),
             "n_detected": test.n_detected,
-            "status": pd.Categorical.from_codes(test.status, STATUSES),
+            "status": pd.Categorical.from_codes(test.status, dtype=_STATUS),
             "trend_pvalue": np.exp(test.trend_log_pvalue),
             "tau_star_pvalue": np.exp(test.tau_star_log_pvalue),
         },

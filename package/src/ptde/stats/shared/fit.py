@@ -50,5 +50,5 @@ def fit_shared(
                     leak = update_leak(fit, programs.loadings(), len(depth))
             fit.update_composition()
     exposure = depth * fit.composition[timeline.bins]
-    shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T)
+    shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T, np.float64)
     return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())

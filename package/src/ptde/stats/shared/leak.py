@@ -35,7 +35,8 @@ def may_leak(fit: Courses, loadings: Floats, n_cells: int) -> bool:
 
 def _directions(fit: Courses, loadings: Floats) -> Floats:
     """The programs', and then that of composition."""
-    return fit.root * np.hstack([loadings, np.ones((len(loadings), int(fit.has_composition)))])
+    ones = np.ones((int(fit.has_composition), len(loadings)))
+    return (np.vstack([loadings.T, ones]) * fit.root.T).T
 
 
 def _chance(fit: Courses, loadings: Floats, n_cells: int) -> float:
@@ -51,7 +52,7 @@ def update_leak(fit: Courses, loadings: Floats, n_cells: int) -> float:
     directions, chance = _directions(fit, loadings), _chance(fit, loadings, n_cells)
     scores = fit.scores()
     slopes = robust_fit(scores, directions)[0]
-    per_variance = _leak_per_variance(fit, scores, scores - directions @ slopes, n_cells)
+    per_variance = _leak_per_variance(fit, scores, scores - (slopes.T @ directions.T).T, n_cells)
     gram, courses = (directions.T @ directions)[:n_programs, :n_programs], slopes[:n_programs]
     for is_last in (False, True):  # the second round mends what the first took to be linear
         mixtures, sizes, shapes = np.linalg.svd(courses, full_matrices=False)
@@ -64,7 +65,7 @@ def update_leak(fit: Courses, loadings: Floats, n_cells: int) -> float:
             fit.shifts = None
             return 0.0
         courses, leak = (mixtures * (taken * sizes)) @ shapes, float((taken * shares).max())
-        logs = (fit.basis @ courses.T) @ loadings.T
+        logs = (fit.basis @ courses.T).astype(np.float32) @ loadings.T.astype(np.float32)
         fit.shifts = np.exp(logs.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT, out=logs), out=logs)
         if not is_last:
             courses += robust_fit(fit.scores(), directions)[0][:n_programs]
@@ -75,9 +76,11 @@ def _leak_per_variance(fit: Courses, scores: Floats, left: Floats, n_cells: int)
     """The limit for a program of unit variance. `left` is `scores` net of all programs."""
     information, n_terms = fit.table.information, scores.shape[1]
     freedom = np.count_nonzero(information) * n_terms
-    change, outside = (max(np.vdot(each, each) - freedom, 1.0) for each in (scores, left))
-    best = left[information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)]
-    typical = (np.median(np.einsum("gk,gk->g", best, best)) - n_terms) / n_cells
+    change, outside = (
+        max(np.einsum("gk,gk->", each, each) - freedom, 1.0) for each in (scores, left)
+    )
+    is_best = information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)
+    typical = (np.median(np.einsum("gk,gk->g", left, left)[is_best]) - n_terms) / n_cells
     trust = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))
     trust *= np.interp(typical, _TYPICAL_CHANGES, (1.0, 0.0))
     return float(trust * _LEAK_PER_RATIO / outside)

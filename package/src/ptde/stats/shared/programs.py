@@ -5,7 +5,7 @@ import numpy as np
 from ptde._compiled.intrinsics import LANES
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import NetOfTime, Timeline
-from ptde.matrix.products import in_memory, times_cell_vectors, times_gene_vectors
+from ptde.matrix.products import Products, SampleProducts
 from ptde.matrix.sums import Sums
 from ptde.stats.shared.table import CountTable
 
@@ -39,7 +39,7 @@ class Programs:
         n, hashes = len(exposure), timeline.hashes
         size = min(n, int(np.clip(_SAMPLE_SHARE * n, _SMALLEST_SAMPLE, _LARGEST_SAMPLE)))
         chosen = np.flatnonzero(hashes <= np.partition(hashes, size - 1)[size - 1])
-        sample = in_memory(sums, chosen)
+        sample = SampleProducts(sums, chosen)
         net = NetOfTime(
             timeline._replace(bins=timeline.bins[chosen]), exposure[chosen], table.groups[chosen]
         )
@@ -51,18 +51,18 @@ class Programs:
 
     def refine(self) -> None:
         net = NetOfTime(self._timeline, self._exposure, self._table.groups)
-        self._step(self._sums, self._exposure, net)
+        self._step(Products(self._sums), self._exposure, net)
 
     def loadings(self) -> Floats:
         """Genes x programs: the change in a gene's log mean for one standard deviation of each."""
         strengths, turn = np.linalg.eigh(self._axes.T @ self._axes)
         noise = len(self._exposure) * (1.0 + np.sqrt(self._n_used / self._n_cells)) ** 2
         count = min(np.count_nonzero(strengths > noise), self._n_used // _GENES_PER_PROGRAM)
-        totals = np.maximum(self._table.totals, 1.0)[:, None]
-        return self._products @ turn[:, ::-1][:, :count] / totals
+        totals = np.maximum(self._table.totals, 1.0)
+        return (turn[:, ::-1][:, :count].T @ self._products.T / totals).T
 
-    def _step(self, sums: Sums, weights: Floats, net: NetOfTime) -> None:
-        scores = times_gene_vectors(sums, self._scales * self._axes)
+    def _step(self, products: Products | SampleProducts, weights: Floats, net: NetOfTime) -> None:
+        scores = products.by_cell(self._scales * self._axes)
         scores /= weights[:, None]
         scores = net(scores)
         variances, turn = np.linalg.eigh((scores.T * weights) @ scores / weights.sum())
@@ -70,5 +70,5 @@ class Programs:
         turn *= is_real / np.sqrt(np.where(is_real, variances, 1.0))
         # Each gene's sum of products with the cells' standardised scores, as if over all cells.
         share = weights.sum() / self._exposure.sum()
-        self._products = times_cell_vectors(sums, scores) @ (turn / share)
+        self._products = products.by_gene(scores) @ (turn / share)
         self._axes, self._n_cells = self._scales * self._products, len(weights)

@@ -1,14 +1,18 @@
 """Every gene's counts by bin of time and by group of cells, and what a flat gene would have."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
 from ptde.matrix.sums import Sums
 
 _LARGEST_TABLE = 2**22  # groups x genes; past it, neighbouring strata are pooled here
-_TINY = 1e-300
+_TINY = 1e-30
 _LEAST_DISPERSION = 0.25  # variance over mean; what is steadier must not outweigh all other genes
+
+# Tables of bins x genes cost half as much in single precision, whose error is far below noise.
+Singles = NDArray[np.float32]
 
 
 class CountTable:
@@ -32,9 +36,11 @@ class CountTable:
         excess = np.maximum(self.dispersion - 1.0, 0.0)
         self.information = self.totals / (self.dispersion + excess * depth.var())
 
-    def expected(self, composition: Floats, shifts: Floats | None = None) -> Floats:
+    def expected(self, composition: Floats, shifts: Singles | None = None) -> Singles:
         """Bins x genes, if a gene follows depth, the composition and its own shifts."""
-        exposure = self.depth * composition
-        if shifts is None:
-            return (exposure.T / exposure.sum(axis=1)) @ self.by_group
-        return shifts * (exposure.T @ (self.by_group / np.maximum(exposure @ shifts, _TINY)))
+        exposure = (self.depth * composition).astype(np.float32)
+        totals = exposure.sum(axis=1, keepdims=True) if shifts is None else exposure @ shifts
+        rates = (self.by_group / np.maximum(totals, _TINY)).astype(np.float32)
+        # A matrix product is slow over a single group.
+        expected = exposure.T * rates if len(rates) == 1 else exposure.T @ rates
+        return expected if shifts is None else np.multiply(expected, shifts, out=expected)

@@ -16,14 +16,12 @@ def learn_weights(scores: Floats, nested: Longs) -> Floats:
 
     Each gene is flat, or changes in its first so many terms; EM estimates how many do which.
     """
-    sums = np.zeros((len(nested), len(scores)))
-    if scores.shape[1]:
-        sums[:] = np.cumsum(scores**2, axis=1).T[np.minimum(nested, scores.shape[1]) - 1]
-    sums, gain = sums[:, sums[-1] < _BEYOND_DOUBT], (_BORDERLINE / nested)[:, None]
+    sums = (np.arange(scores.shape[1]) < nested[:, None]) @ (scores**2).T
+    sums, gain = sums.compress(sums[-1] < _BEYOND_DOUBT, axis=1), (_BORDERLINE / nested)[:, None]
     odds = np.exp(0.5 * (sums * (gain / (1.0 + gain)) - nested[:, None] * np.log1p(gain)))
     shares = np.full(len(nested), 0.1 / len(nested))
     for _ in range(_STEPS):
-        genes = shares * (odds @ (1.0 / (shares @ odds + 1.0 - shares.sum())))
+        genes = shares * (odds @ (1.0 / (shares @ odds + (1.0 - shares.sum()))))
         shares = (genes + 1.0) / (sums.shape[1] + 2.0 * len(nested))
     weights = genes + _PRIOR_GENES
     return np.append(weights, _BUMP_SHARE * weights[-1])

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, Longs
+from ptde.design.order import sums_by
 from ptde.design.timeline import Timeline, whitened_within
 
 # A cell's weight is exposure ** -power: 0 suits Poisson noise, and 1 noise in proportion to the
 # mean. Only under a power does scaling all depths at one time leave a gene's weighted rate as is.
-POWERS = np.array([0.0, 0.3, 0.6, 0.9])
+_POWER_STEP = 0.3
+POWERS = _POWER_STEP * np.arange(4)
 _LEAST_EXPOSURE = 0.1  # of the mean, in weights; a count in a nearly empty cell must not dominate
 _NESTED_TERMS = (1, 2, 4, 8, 12)  # each is a test of that many of the slowest cosines
 _BUMP_WIDTHS = (0.014, 0.03)  # standard deviations, as shares of the cells
@@ -49,10 +51,13 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
     rows, columns = (np.append(i, np.arange(n_terms, shapes.shape[1])) for i in (rows, columns))
 
     cells = np.empty((len(POWERS), len(exposure), 2), np.float32)
-    logs = np.log(np.maximum(exposure, _LEAST_EXPOSURE))
-    cells[..., 0] = np.exp(np.outer(-POWERS, logs))
-    cells[..., 1] = cells[..., 0] * exposure
-    masses = cells[..., 1].astype(np.float64)
+    factor = np.exp(-_POWER_STEP * np.log(np.maximum(exposure, _LEAST_EXPOSURE)))
+    weights, masses = np.ones(len(exposure)), []
+    for own in cells:
+        own[:, 0] = weights
+        own[:, 1] = own[:, 0] * exposure
+        masses.append(own[:, 1].astype(np.float64))
+        weights *= factor
     mass = np.array([timeline.table(each, strata) for each in masses])
     sums = mass @ shapes
     covariances = mass @ (shapes[:, rows] * shapes[:, columns])
@@ -64,14 +69,14 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
     return Model(
         timeline.bins,
         strata,
-        np.bincount(strata),
+        sums_by(strata).astype(np.int64),
         cells,
         mass,
         np.array([_power_sums(each, strata) for each in masses]),
         shapes,
         n_terms,
         np.ascontiguousarray(covariances),
-        np.ascontiguousarray(covariances.sum(axis=1) / masses.sum(axis=1)[:, None]),
+        np.ascontiguousarray(covariances.sum(axis=1) / mass.sum(axis=(1, 2))[:, None]),
         timeline.features,
         np.array(feature_sums),
         np.array(feature_slopes),
