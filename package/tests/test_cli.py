@@ -18,7 +18,7 @@ import ptde
 from ptde.cli import main
 from ptde.cli.shared_options import VALUES
 from ptde.inputs.types import Values
-from ptde.io import stores
+from ptde.io import ahead, stores
 from ptde.io.writers import original_name
 from ptde.matrix import sources
 
@@ -159,6 +159,25 @@ def test_formats_give_one_result(adata, monkeypatch, name):
     adata.to_df().T.to_csv("columns.tsv.gz", sep="\t")
     expected = ptde.association_test(adata, "time")
     assert_writes(f"{name} --cell-table cells.csv --pseudotime time", expected)
+
+
+@pytest.mark.parametrize("layout", [sparse.csc_matrix, sparse.csr_matrix.toarray])
+def test_a_matrix_read_ahead_in_pieces(adata, monkeypatch, layout):
+    monkeypatch.setattr(ahead, "_PIECE_BYTES", 5000)
+    stored = AnnData(adata.X, adata.obs, adata.var, layers={"other": layout(adata.X[::-1])})
+    stored.write_h5ad("packed.h5ad", compression="gzip")
+    expected = ptde.association_test(stored, "time", layer="other")
+    assert_writes("packed.h5ad --pseudotime time --layer other", expected)
+
+
+def test_the_command_spares_slow_imports():
+    program = "import sys, ptde.cli; ptde.cli.main(); print(*sys.modules)"
+    arguments = ["test", "cells.h5ad", "--pseudotime", "time", "-o", "out.tsv"]
+    run = subprocess.run(
+        [sys.executable, "-c", program, *arguments], capture_output=True, text=True
+    )
+    assert len(read("out.tsv")) == 260
+    assert not {"scipy.stats", "scipy.optimize", "matplotlib"} & set(run.stdout.split())
 
 
 def test_genes_file_and_unlisted_cells(adata, folder):

@@ -1,12 +1,13 @@
 """The `ptde` command: parse, run, and end every expected failure in one message."""
 
+import gc
 import logging
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ptde.cli.options import build_parser
 from ptde.errors import InputError
@@ -17,9 +18,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
         with _console(args.quiet):
             # Imported here, so that --help and usage errors do not wait for numba and anndata.
-            from ptde.cli.run import run
+            from ptde.io.ahead import reading_ahead
 
-            run(args)
+            with reading_ahead(args.data, args.layer, args.use_raw):
+                with _never_collected() if argv is None else nullcontext():
+                    from ptde.cli.run import run
+                run(args)
     except InputError as error:
         return _fail(f"error: {error.wording.command}", 2)
     except MemoryError as error:
@@ -38,6 +42,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fail(message: str, status: int) -> int:
     print(f"ptde: {message}", file=sys.stderr)
     return status
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """Modules last as long as the process. Searching them for garbage, while they load and again
+    at the exit, would take a fifth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

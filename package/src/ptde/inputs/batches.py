@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from ptde.inputs.covariates import Covariate
 from ptde.inputs.dataset import Dataset
@@ -56,7 +56,8 @@ def _explained(codes: np.ndarray, times: np.ndarray) -> float:
     freedom = np.count_nonzero(sizes) - 1
     if not 0 < freedom < len(codes) / _CELLS_PER_BATCH:
         return 0.0
-    ranks = stats.zscore(stats.rankdata(times))
+    ranks = pd.Series(times).rank().to_numpy()
+    ranks = (ranks - ranks.mean()) / ranks.std()
     statistic = (np.bincount(codes, ranks) ** 2 / np.maximum(sizes, 1)).sum()
     if special.chdtrc(freedom, statistic) > _CHANCE:
         return 0.0

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
+from scipy import sparse
 
 from ptde.errors import InputError, some_of, unknown_name
+from ptde.io.ahead import arrays_of, contents
 from ptde.matrix.sources import LOADED_WHOLE
 
 
@@ -72,13 +74,16 @@ def _stored_matrix(path: Path, root: Any, layer: str | None, use_raw: bool) -> A
 
 def _load(stored: Any) -> Any:
     """Read a small matrix now, once for the test and the plots; leave a large one on disk."""
-    is_sparse = hasattr(stored, "keys")
-    arrays = [stored["data"], stored["indices"]] if is_sparse else [stored]
-    size = sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays)
-    matrix = _on_disk(stored)
-    if size > LOADED_WHOLE:
-        return matrix
-    return matrix.to_memory() if is_sparse else matrix[...]
+    arrays, on_disk = arrays_of(stored), _on_disk(stored)
+    if sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays) > LOADED_WHOLE:
+        return on_disk
+    if on_disk is stored:
+        return contents(stored)
+    # As anndata fills it, without SciPy's checks: ours say what is wrong with a damaged one.
+    kind = sparse.csr_matrix if on_disk.format == "csr" else sparse.csc_matrix
+    matrix = kind(on_disk.shape, dtype=on_disk.dtype)
+    matrix.data, matrix.indices, matrix.indptr = map(contents, [*arrays, stored["indptr"]])
+    return matrix
 
 
 def _on_disk(stored: Any) -> Any:

@@ -30,6 +30,8 @@ def write_text(table: "pd.DataFrame", target: Path | BinaryIO, separator: str) -
         if any(map(_FORMULA.match, names)):
             table[column] = table[column].astype(object).map(_inert)
     quoting = csv.QUOTE_NONNUMERIC if any(map(_NEEDS_QUOTES.search, texts)) else csv.QUOTE_MINIMAL
+    # Python spells a float as NumPy does, and sooner.
+    table = table.astype(dict.fromkeys(table.select_dtypes("float64"), object))
     header = list(map(_inert, table.columns))
     table.to_csv(target, sep=separator, index=False, header=header, quoting=quoting)
 

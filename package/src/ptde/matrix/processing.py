@@ -4,7 +4,7 @@ The sample's genes are in rising order of detection.
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from ptde._compiled.jit import Floats
 from ptde.matrix.lattice import misfit, spread
@@ -121,10 +121,12 @@ def is_pooled(counts: Floats) -> bool:
 
 def shares_noise(values: Floats) -> bool:
     """Whether some cells are alike in what the leading programs leave, on any scale."""
+    from scipy.stats import rankdata  # slow to import, and not needed for counts
+
     values = values[:, (values > 0).mean(axis=0) > 0.05]
     if _is_small(values):
         return False
-    ranks = stats.rankdata(values, axis=0)
+    ranks = rankdata(values, axis=0)
     ranks = (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
     n_programs = min(_PROGRAMS, min(values.shape) // 8)
     rest = ranks

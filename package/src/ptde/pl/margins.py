@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 
 from ptde._compiled.jit import Floats
 from ptde.pl.colouring import Colouring, add_key
@@ -30,6 +29,8 @@ def label_rows(ax: Axes, rows: NDArray[np.intp], names: pd.Index, n_rows: int) -
     if len(rows) in (0, n_rows):
         ax.set_yticks(rows, names, fontsize="small", **PLAIN)
         return
+    from scipy.optimize import isotonic_regression  # slow to import
+
     gap = n_rows * min(_LINE_HEIGHT / _inches(ax)[1], 1 / len(rows))
     steps = gap * np.arange(len(rows))
     nearest = isotonic_regression(rows - steps).x

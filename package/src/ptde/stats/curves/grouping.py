@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, ward
 
 from ptde._compiled.jit import Floats
 
@@ -22,6 +21,8 @@ def group_curves(curves: Floats, count: int | None) -> tuple[Labels, Floats]:
     with the best silhouette, or the most beyond it that are all distinct: real trends vary
     smoothly from gene to gene, where the silhouette would stop at "up" and "down".
     """
+    from scipy.cluster.hierarchy import fcluster, ward  # slow to import
+
     order = np.lexsort(curves.T)
     shapes = _unit_length(curves[order] - curves[order].mean(axis=1, keepdims=True))
     by_timing = np.argsort(timing(shapes), kind="stable")

@@ -4,7 +4,6 @@ import math
 from numbers import Real
 
 import numpy as np
-from scipy import stats
 
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError, argument
@@ -36,6 +35,8 @@ def log_pvalue_beyond(
     """
     if min_fold_change == 1:
         return log_pvalue
+    from scipy import stats  # slow to import
+
     excess = np.fmax.reduce((np.abs(differences) - math.log(min_fold_change)) / errors, axis=0)
     return np.maximum(log_pvalue, np.minimum(stats.t.logsf(excess, freedom) + np.log(n_looks), 0))
 
