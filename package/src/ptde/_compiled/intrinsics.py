@@ -124,17 +124,6 @@ def add_scaled(_: Any, lanes: Any, others: Any, factor: Any) -> Any:
     return lanes(lanes, others, lanes.dtype), generate
 
 
-@intrinsic
-def add_products(_: Any, lanes: Any, first: Any, second: Any, factor: Any) -> Any:
-    """`lanes + factor * first * second`"""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        scaled = builder.fmul(args[1], _broadcast(builder, args[3]))
-        return _multiply_add(builder, scaled, args[2], args[0])
-
-    return lanes(lanes, first, second, lanes.dtype), generate
-
-
 def _multiply_add(builder: Any, first: Any, second: Any, addend: Any) -> Any:
     if isinstance(addend.type.element, ir.IntType):
         return builder.add(addend, builder.mul(first, second))

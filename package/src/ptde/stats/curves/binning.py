@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, at, shared
+from ptde._compiled.jit import Floats, at, inner, shared, wide
 from ptde._compiled.packs import (
     WIDTH,
     Pack,
@@ -19,9 +19,9 @@ from ptde._compiled.packs import (
     where,
 )
 from ptde.matrix.blocks import Block, count_in, position_in
+from ptde.stats.by_bin import STRETCH, add_by_bin, take_sum
 from ptde.stats.curves.grid import MOST_BINS, Grid
 
-_COPIES = 4  # neighbours mostly share a bin, so they take turns among copies, or each would wait
 _STRATUM_PRIOR = 0.5  # in counts; without it a few cells could fit any trend
 _TOLERANCE = 0.004
 _DISPERSION_PRIOR = 4.0  # in cells: how much the gene's dispersion counts against a bin's own
@@ -32,25 +32,31 @@ _TINY = 1e-100
 
 
 class Scratch(NamedTuple):
-    """Arrays whose last axis is the pack's genes."""
-
-    sums: Floats  # copies x (values, squares over exposure) x bins
+    # The last axis is the pack's genes.
+    sums: Floats  # (values, squares over exposure) x bins
     by_stratum: Floats  # (sums, effects, one over those) x strata
     lowest: Floats  # of the values that are not zero
+    # For one gene at a time.
+    weights: np.ndarray
+    numbers: Floats
+    partial_sums: Floats
 
     @classmethod
     def for_grid(cls, grid: Grid) -> "Scratch":
-        n_strata = grid.counts.shape[1]
-        sums = np.empty((_COPIES, 2, MOST_BINS, WIDTH))
-        return cls(sums, np.ones((3, n_strata, WIDTH)), np.empty(WIDTH))
+        return cls(
+            np.empty((2, MOST_BINS, WIDTH)),
+            np.ones((3, grid.counts.shape[1], WIDTH)),
+            np.empty(WIDTH),
+            np.ones(STRETCH, np.float32),
+            np.empty(2 * STRETCH),
+            np.zeros(MOST_BINS * 2 * WIDTH),
+        )
 
 
 @shared
 def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
-    """The pass over the non-zeros of the genes from `first`. The totals end in the first copy."""
-    sums, n_strata = rows_of(scratch.sums), grid.counts.shape[1]
-    for row in range(_COPIES * 2 * MOST_BINS):
-        sums[row] = 0.0
+    """The pass over the non-zeros of the genes from `first`."""
+    n_bins, n_strata = grid.counts.shape
     for stratum in range(n_strata):
         rows_of(scratch.by_stratum)[stratum] = 0.0
     for own in range(WIDTH):
@@ -61,21 +67,31 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
         for k in range(start, end if len(block.values) else start):
             lowest = block.values[at(k)] if block.values[at(k)] < lowest else lowest
         scratch.lowest[own] = lowest
-        for k in range(start, end):
-            entry = block.entries[at(k)]
-            position = at(position_in(entry))
-            value = block.values[at(k)] if len(block.values) else count_in(entry)
-            weight = grid.per_exposure[position] if lowest > 0 else 1.0
-            if n_strata > 1:
-                stratum = at(grid.strata[position])
-                scratch.by_stratum[0, stratum, own] += value
-                weight *= scratch.by_stratum[2, stratum, own]
-            copy, place = at((k - start) & (_COPIES - 1)), grid.bins[position]
-            scratch.sums[copy, 0, place, own] += value
-            scratch.sums[copy, 1, place, own] += value * value * weight
-    for copy in range(1, _COPIES):
-        for row in range(2 * MOST_BINS):
-            sums[row] += sums[copy * 2 * MOST_BINS + row]
+        for k in range(start, end, STRETCH):
+            _add_stretch(block, k, min(k + STRETCH, end), own, grid, scratch)
+        for b in range(n_bins):
+            for kind in range(2):
+                scratch.sums[kind, b, own] = take_sum(scratch.partial_sums, 2 * b + kind)
+
+
+@inner
+def _add_stretch(
+    block: Block, start: int, end: int, own: int, grid: Grid, scratch: Scratch
+) -> None:
+    entries, numbers, weights = block.entries[start:end], scratch.numbers, scratch.weights
+    has_strata = grid.counts.shape[1] > 1
+    is_weighted = len(grid.per_exposure) > 0 and scratch.lowest[own] > 0
+    for k in range(len(entries) if is_weighted else 0):
+        weights[k] = grid.per_exposure[at(position_in(entries[k]))]
+    for k in range(len(entries)):
+        value = block.values[at(start + k)] if len(block.values) else count_in(entries[k])
+        numbers[k] = value
+        numbers[at(STRETCH + k)] = value * value * (weights[k] if is_weighted else 1.0)
+    for k in range(len(entries) if has_strata else 0):
+        stratum = at(grid.strata[at(position_in(entries[k]))])
+        scratch.by_stratum[0, stratum, own] += numbers[k]
+        numbers[at(STRETCH + k)] *= scratch.by_stratum[2, stratum, own]
+    add_by_bin(entries, grid.bins, not has_strata, wide(2), numbers, scratch.partial_sums)
 
 
 @shared

@@ -20,7 +20,7 @@ class Grid(NamedTuple):
     # For each position.
     bins: np.ndarray
     strata: Ints
-    per_exposure: np.ndarray  # one over the cell's exposure, whose mean is 1
+    per_exposure: np.ndarray  # one over the cell's exposure, whose mean is 1; or empty
     # For each bin.
     times: Floats
     sizes: Floats
@@ -57,7 +57,7 @@ def make_grid(order: CellOrder) -> Grid:
     return Grid(
         bins.astype(np.uint8),
         strata,
-        (1 / exposure).astype(np.float32),
+        np.empty(0, np.float32) if order.exposure is None else (1 / exposure).astype(np.float32),
         start + np.bincount(bins, times - start) / sizes if points is None else points,
         sizes,
         exposures.sum(axis=1) ** 2 / np.bincount(bins, exposure**2),

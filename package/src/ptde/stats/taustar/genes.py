@@ -11,7 +11,7 @@ from ptde.matrix.blocks import Block, count_in, position_in
 from ptde.matrix.ranks import rank_values, rank_whole_numbers
 from ptde.stats.status import CONSTANT, EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
 from ptde.stats.taustar.null import TimeLaw, gene_margin, log_pvalue, time_law, within_strata
-from ptde.stats.taustar.runs import Ties, find_runs, find_ties, with_zeros_listed
+from ptde.stats.taustar.runs import Ties, find_ties, sort_ties, with_zeros_listed
 from ptde.stats.taustar.sets import to_tau_star
 from ptde.stats.taustar.spectrum import Margin, band_covariance
 from ptde.stats.taustar.sweep import concordant_sets
@@ -31,7 +31,6 @@ class TauStarOutputs(NamedTuple):
 class _Time(NamedTuple):
     """What all genes share."""
 
-    ties: Ties
     law: TimeLaw
     strata: Ints
     stratum_sizes: Floats
@@ -43,7 +42,9 @@ class TauStar:
     def __init__(self, order: CellOrder, min_cells: int = 1) -> None:
         law = time_law(np.append(0.0, np.cumsum(order.tie_sizes)))
         sizes = np.bincount(order.strata).astype(np.float64)
-        self._time = _Time(find_ties(order.tie_sizes), law, order.strata, sizes)
+        self._time = _Time(law, order.strata, sizes)
+        # With None, numba compiles nothing for ties.
+        self._ties = find_ties(order.tie_sizes) if law.is_tied else None
         self._min_cells = min_cells
 
     def __call__(self, block: Block) -> TauStarOutputs:
@@ -53,7 +54,7 @@ class TauStar:
             zero_levels = rank_values(block.values, block.starts, block.ends, levels)
         numbers = np.full((3, size), np.nan)
         outputs = TauStarOutputs(np.empty(size, np.int8), block.ends - block.starts, *numbers)
-        _test_genes(block, levels, zero_levels, self._time, self._min_cells, outputs)
+        _test_genes(block, levels, zero_levels, self._time, self._ties, self._min_cells, outputs)
         return outputs
 
 
@@ -63,6 +64,7 @@ def _test_genes(
     all_levels: Ints,
     zero_levels: Ints,
     time: _Time,
+    ties: Ties | None,
     min_cells: int,
     outputs: TauStarOutputs,
 ) -> None:
@@ -86,25 +88,24 @@ def _test_genes(
             highest = rank_whole_numbers(levels, highest, levels)
             levels += 1
         lower = _count_lower(levels, max(highest, zero), zero, len(time.strata))
-        outputs.status[gene] = _test(positions, levels, lower, zero, time, min_cells, outputs, gene)
+        outputs.status[gene] = _test(
+            positions, levels, lower, zero, time, ties, min_cells, outputs, gene
+        )
 
 
 @routine
 def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
-    counts = np.zeros(highest + 1, np.int32)
-    if highest < 32:  # a vector pass for each level beats one counter's chain of updates
-        for level in range(highest + 1):
-            count = np.int32(0)
-            for k in range(len(levels) if level != zero else 0):
-                count = np.int32(count + np.int32(levels[k] == np.int32(level)))
-            counts[level] = count
-    else:
-        for k in range(len(levels)):
-            counts[at(levels[k])] += 1
-    counts[zero] = n - len(levels)
-    lower, running = np.zeros(highest + 2), 0
-    for v in range(len(counts)):
-        running += counts[v]
+    # Neighbours often share a level. They take turns among copies, or each would wait for the last.
+    counts, lower = np.zeros(4 * (highest + 1), np.int32), np.zeros(highest + 2)
+    for k in range(0, len(levels) - 3, 4):
+        for copy in range(4):
+            counts[at(4 * levels[at(k + copy)] + copy)] += 1
+    for k in range(len(levels) & -4, len(levels)):
+        counts[at(4 * levels[at(k)])] += 1
+    counts[4 * zero], running = n - len(levels), 0
+    for v in range(highest + 1):
+        for copy in range(4):
+            running += counts[at(4 * v + copy)]
         lower[v + 1] = running
     return lower
 
@@ -131,6 +132,7 @@ def _test(
     lower: Floats,
     zero: int,
     time: _Time,
+    ties: Ties | None,
     min_cells: int,
     outputs: TauStarOutputs,
     row: int,
@@ -153,14 +155,12 @@ def _test(
             return EXPLAINED
 
     concordance = -gene.separable / 3.0
-    if time.law.is_tied:
+    if ties is not None:
         if lower[zero] > 0:
             positions, levels, lower = with_zeros_listed(positions, levels, lower, zero)
-        positions, levels, runs = find_runs(positions, levels, lower, time.ties)
-        concordance += concordant_sets(positions, levels, lower, wide(0), runs)
-        concordance -= tie_excess(positions, levels, lower, runs)
-    else:
-        concordance += concordant_sets(positions, levels, lower, zero, None)
+        zero = wide(0)
+        concordance -= tie_excess(sort_ties(positions, levels, lower, ties), lower)
+    concordance += concordant_sets(positions, levels, lower, zero)
     tau_star = to_tau_star(concordance, n) - null_mean / n
     largest = to_tau_star(2 / 3 * min(gene.separable, time.law.separable), n)
     outputs.tau_star[row] = tau_star

@@ -4,43 +4,16 @@ A tree with 16 children to a node, stored tier after tier. An entry holds the to
 earlier siblings, so a query reads one entry a tier and an update is one vector addition a tier.
 """
 
-from typing import Any
-
 import numpy as np
 
-from ptde._compiled.intrinsics import (
-    LANE_BITS,
-    LANES,
-    add_products,
-    add_scaled,
-    load_lanes,
-    store_lanes,
-)
+from ptde._compiled.intrinsics import LANE_BITS, LANES, add_scaled, load_lanes, store_lanes
 from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
-RARE = LANES - 1  # sweeps hold the levels below this in registers, and only the rest in a tree
 STRETCH = 256  # steps that a sweep takes at a time, so that their numbers stay in the cache
 # Rows of 0 and 1 that pick lanes. Reading one costs far less than comparing and blending.
 _AFTER = np.triu(np.ones((LANES, LANES)), 1).ravel()
-_WHOLE_AFTER, _ONLY = _AFTER.astype(np.int32), np.eye(LANES).ravel()
-
-
-@inner
-def count_after(counts: Any, lane: int, count: int) -> Any:
-    """The lanes, with `count` added to those after `lane`."""
-    return add_scaled(counts, load_lanes(_WHOLE_AFTER, lane * LANES), count)
-
-
-@inner
-def add_after(sums: Any, lane: int, value: float) -> Any:
-    return add_scaled(sums, load_lanes(_AFTER, lane * LANES), value)
-
-
-@inner
-def add_lane(sums: Any, lane: int, others: Any, factor: float) -> Any:
-    """The lanes, with one of them raised by `factor` times its counterpart in `others`."""
-    return add_products(sums, load_lanes(_ONLY, lane * LANES), others, factor)
+_WHOLE_AFTER = _AFTER.astype(np.int32)
 
 
 @inner
@@ -83,9 +56,10 @@ def insert(tree: Tree, level: int, count: int, value: float) -> None:
     counts, sums, highest = tree
     start = 0
     while True:
-        node, lane = start + (level & -LANES), level & (LANES - 1)
-        store_lanes(counts, node, count_after(load_lanes(counts, node), lane, count))
-        store_lanes(sums, node, add_after(load_lanes(sums, node), lane, value))
+        node, row = start + (level & -LANES), (level & (LANES - 1)) * LANES
+        raised = add_scaled(load_lanes(counts, node), load_lanes(_WHOLE_AFTER, row), count)
+        store_lanes(counts, node, raised)
+        store_lanes(sums, node, add_scaled(load_lanes(sums, node), load_lanes(_AFTER, row), value))
         if highest < LANES:
             break
         start += _tier_size(highest)

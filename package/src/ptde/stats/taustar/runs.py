@@ -20,18 +20,17 @@ class Ties(NamedTuple):
 
 
 class Runs(NamedTuple):
+    positions: Ints  # of each run's first cell
+    levels: Ints
     earlier: Ints  # the non-zeros before each run, and then all of them
     tie_starts: Ints
     tie_ends: Ints
     previous_starts: Ints  # of the tie of the run before
     straddles: float  # over all tied pairs: the non-zeros in earlier ties times all the others
-    n_lower: Ints  # the sweep fills these: the earlier non-zeros below a run's level
-    n_upto: Ints  # and up to it
 
 
-def find_ties(tie_sizes: np.ndarray) -> Ties:
-    """From the sizes of the ties, in order. Without ties no position is listed."""
-    sizes = tie_sizes if tie_sizes.max() > 1 else tie_sizes[:0]
+def find_ties(sizes: np.ndarray) -> Ties:
+    """From the sizes of the ties, in order."""
     ties, tied_pairs = np.empty(len(sizes), _TIE), 0.5 * sizes * (sizes - 1)
     ties["end"] = np.cumsum(sizes)
     ties["start"] = ties["end"] - sizes
@@ -57,13 +56,12 @@ def with_zeros_listed(
 
 
 @routine
-def find_runs(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> tuple[Ints, Ints, Runs]:
-    """Each run's first position and its level, and what surrounds it."""
+def sort_ties(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> Runs:
+    """Overwrite the gene with one whose ties are broken by its own order."""
     size = len(positions)
-    keys, work = np.empty(size, np.int64), np.empty((11, size + 2), np.int32)
+    keys, work = np.empty(size, np.int64), np.empty((9, size + 2), np.int32)
     cell_ends, in_large, by_level, cursors = work[0], work[1], work[2], work[3]
     starts, ends, earlier, run_positions, run_levels = work[4], work[5], work[6], work[7], work[8]
-    n_lower, n_upto = work[9], work[10]
     straddles, n_large = 0.0, 0
     for first in range(0, size, STRETCH):  # short sums round less
         last, later_pairs, running = min(first + STRETCH, size), 0.0, 0.0
@@ -86,11 +84,10 @@ def find_runs(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> tuple
         zeros += (end - 1 - i - zeros) & -wide((key ^ previous) >> 32 != 0)
         starts[at(run)], ends[at(run)], run_levels[at(run)] = key >> 32, end, key
         earlier[at(run)], run_positions[at(run)], previous = i, zeros + i, key
+        positions[at(i)], levels[at(i)] = zeros + i, key
     earlier[size + 1], starts[run - 1] = size, -1
-    runs = Runs(
-        earlier[run:], starts[run:], ends[run:], starts[run - 1 :], straddles, n_lower, n_upto
-    )
-    return run_positions[run : size + 1], run_levels[run : size + 1], runs
+    listed = run_positions[run : size + 1], run_levels[run : size + 1]
+    return Runs(*listed, earlier[run:], starts[run:], ends[run:], starts[run - 1 :], straddles)
 
 
 @inner

@@ -6,17 +6,8 @@ a run of `c`: west is before its tie and east after it, south is below its level
 
 import numpy as np
 
-from ptde._compiled.intrinsics import load_lanes, store_lanes
-from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde.stats.taustar.level_tree import (
-    RARE,
-    STRETCH,
-    add_after,
-    add_lane,
-    below,
-    insert,
-    new_tree,
-)
+from ptde._compiled.jit import Floats, at, inner, routine
+from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
 from ptde.stats.taustar.runs import Runs
 
 
@@ -45,44 +36,35 @@ def _zeros_excess(w: float, nw: float, c: float, n: float, e: float, ne: float) 
 
 
 @routine
-def tie_excess(positions: Ints, levels: Ints, lower: Floats, runs: Runs) -> float:
-    """From the runs, after the sweep has been over them. docs/method.md explains the weights."""
-    n_cells, n_zero = lower[-1], lower[1]
-    _, low_weights, _ = new_tree(1)
-    weights = weights_met = load_lanes(low_weights, 0)
-    tree = new_tree(max(len(lower) - 1 - RARE, 1))
-    bounds, steps, leverages = np.empty((STRETCH, 2)), np.empty(STRETCH), np.empty(STRETCH)
+def tie_excess(runs: Runs, lower: Floats) -> float:
+    """docs/method.md explains the weights."""
+    positions, levels, n_cells, n_zero = runs.positions, runs.levels, lower[-1], lower[1]
+    tree, seen = new_tree(len(lower) - 1), np.zeros(len(lower), np.int32)
+    bounds, n_higher, n_same = np.empty((STRETCH, 2)), np.empty(STRETCH), np.empty(STRETCH)
     total = -runs.straddles / 3.0  # as if all ties held only zeros
+    # The tree's steps depend on each other and the polynomial's do not. Taking them apart, a
+    # cache-sized stretch at a time, lets the polynomial vectorise.
     for first in range(0, len(positions), STRETCH):
-        length, widest = min(STRETCH, len(positions) - first), 0
+        length, widest, weighted = min(STRETCH, len(positions) - first), 0, 0.0
         for i in range(length):
-            level = at(levels[at(first + i)])
-            bounds[i, 0], bounds[i, 1] = lower[level], lower[level + at(1)]
-        for i in range(length):
-            k = at(first + i)
-            c = float(runs.earlier[at(first + i + 1)] - runs.earlier[k])
-            w, count = runs.n_upto[k] - runs.n_lower[k], bounds[i, 1] - bounds[i, 0]
-            steps[i] = c * (n_cells - bounds[i, 1] - 0.5 + (count + w + 0.5 * c) * (1 / 3))
-            leverages[i] = c * (2.0 * positions[k] + c - runs.tie_starts[k] - runs.tie_ends[k])
-            widest = max(widest, runs.tie_ends[k] - runs.tie_starts[k])
-        for i in range(length):
-            level = levels[at(first + i)]
-            if level < RARE:
-                weights_met = add_lane(weights_met, level, weights, leverages[i])
-                weights = add_after(weights, level, steps[i])
-            else:
-                store_lanes(low_weights, 0, weights)
-                total += leverages[i] * (low_weights[RARE] + below(tree, level - RARE)[1])
-                insert(tree, level - RARE, 0, steps[i])
+            k, level = at(first + i), levels[at(first + i)]
+            size, same = runs.earlier[at(first + i + 1)] - runs.earlier[k], seen[at(level)]
+            under, upto = lower[at(level)], lower[at(level + 1)]
+            n_lower, weights = below(tree, level)
+            step = size * (n_cells - upto - 0.5 + (upto - under + same + 0.5 * size) * (1 / 3))
+            insert(tree, level, size, step)
+            seen[at(level)] = same + size
+            start, end = runs.tie_starts[k], runs.tie_ends[k]
+            weighted += size * (2.0 * positions[k] + size - start - end) * weights
+            bounds[i, 0], bounds[i, 1], widest = under, upto, max(widest, end - start)
+            n_higher[i], n_same[i] = runs.earlier[k] - n_lower - same, same
+        total += weighted
         for i in range(length if widest > 1 else 0):  # a tie of one adds nothing here
             k = at(first + i)
             position, start = float(positions[k]), float(runs.tie_starts[k])
             earlier, under, upto = float(runs.earlier[k]), bounds[i, 0], bounds[i, 1]
-            c, w = (
-                runs.earlier[at(first + i + 1)] - earlier,
-                float(runs.n_upto[k] - runs.n_lower[k]),
-            )
-            s, n, nw = position - start, runs.tie_ends[k] - position - c, earlier - runs.n_upto[k]
+            c, w, nw = runs.earlier[at(first + i + 1)] - earlier, n_same[i], n_higher[i]
+            s, n = position - start, runs.tie_ends[k] - position - c
             sw = start - nw - w
             se, e, ne = under - sw - s, upto - under - w - c, n_cells - upto - nw - n
             total += _run_excess(sw, w, nw, s, c, n, se, e, ne)
@@ -90,5 +72,4 @@ def tie_excess(positions: Ints, levels: Ints, lower: Floats, runs: Runs) -> floa
             later_zeros, later = n_zero - position + earlier, n_cells - n_zero - earlier - n - c
             of_zeros = _zeros_excess(start - earlier, earlier, s, n + c, later_zeros, later)
             total += of_zeros if runs.tie_starts[k] != runs.previous_starts[k] else 0.0
-    store_lanes(low_weights, 0, weights_met)
-    return total + low_weights[:RARE].sum()
+    return total

@@ -4,8 +4,11 @@ import math
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, Longs, at, inner, routine
+from ptde._compiled.intrinsics import load_as
+from ptde._compiled.jit import Floats, Longs, at, inner, routine, wide
+from ptde._compiled.packs import WIDTH
 from ptde.matrix.blocks import count_in, position_in
+from ptde.stats.by_bin import STRETCH, add_by_bin, take_sum
 from ptde.stats.trend.model import Model
 from ptde.stats.trend.tails import Lumpiness
 
@@ -24,15 +27,18 @@ def sum_residuals(
     """Fill `by_bin` with the residuals' sums, and `variances` with each stratum's for a unit of
     mass. `weighted` and `masses` are scratch."""
     cells, size, n_strata = model.cells[power], len(entries), len(variances)
-    # Neighbours mostly share a bin. They take turns among copies, or each would wait for the last.
-    copies, totals, rates = np.zeros((4, len(by_bin))), np.zeros(n_strata), np.empty(n_strata)
-    for k in range(size):
-        position = at(position_in(entries[k]))
-        value = np.float64(cells[position, 0]) * count_in(entries[k])
-        weighted[k], masses[k] = value, cells[position, 1]
-        copies[at(k & 3), model.bins[position]] += value
+    totals, rates = np.zeros(n_strata), np.empty(n_strata)
+    sums, fetched = np.zeros(len(by_bin) * WIDTH), np.empty(STRETCH, np.int64)
+    for first in range(0, size, STRETCH):
+        some, values = entries[first : first + STRETCH], weighted[first:]
+        for k in range(len(some)):  # a weight and a mass in one read; the next loop vectorises
+            fetched[k] = load_as(cells, position_in(some[k]), np.int64)
+        for k in range(len(some)):
+            values[k] = np.float64(load_as(fetched, 2 * k, np.float32)) * count_in(some[k])
+            masses[at(first + k)] = load_as(fetched, 2 * k + 1, np.float32)
+        add_by_bin(some, model.bins, n_strata == 1, wide(1), values, sums)
     for b in range(len(by_bin)):
-        by_bin[b] = copies[0, b] + copies[1, b] + copies[2, b] + copies[3, b]
+        by_bin[b] = take_sum(sums, b)
     if n_strata == 1:
         totals[0] = by_bin.sum()
     for k in range(size if n_strata > 1 else 0):
