@@ -9,7 +9,7 @@ import numpy as np
 from ptde._compiled.jit import Ints, Longs
 from ptde._compiled.workers import Workers
 from ptde.design.order import CellOrder
-from ptde.matrix.blocks import Block, find_cuts, gather_columns, gather_rows
+from ptde.matrix.blocks import Block, find_cuts, gather_columns, gather_rows, room_for
 from ptde.matrix.layout import SLAB_ENTRIES, Matrix, split_evenly
 from ptde.matrix.slab import AS_COUNTS, Decoding, Slab
 from ptde.matrix.survey import Survey
@@ -59,7 +59,7 @@ def measure(
     is_counts = found.is_counts or decoding.mode == AS_COUNTS
     is_wanted = np.zeros(matrix.shape[1], bool)
     is_wanted[genes] = True
-    offsets = np.append(0, np.cumsum(np.where(is_wanted, found.detected, 0)))
+    offsets = np.append(0, np.cumsum(room_for(found.detected) * is_wanted))
     ranges = _plan_blocks(matrix, offsets, is_wanted, is_counts, workers.count)
     edges = np.unique(ranges)
     cuts = np.empty((len(edges), matrix.shape[0] if matrix.lines_are_cells else 0), np.int32)
@@ -99,7 +99,7 @@ def _answer(
             gather_rows(all_cells, decoding, cells, first, cuts[first], cuts[last], block)
         else:
             gather_columns(matrix.load(first, last), decoding, position_of_cell, block)
-        block = block.only(is_wanted[first:last])
+        block = block.only(is_wanted[first:last]).padded()
         by_range[gene_range] = {name: run(block) for name, run in request.statistics.items()}
 
     workers.run("Testing", ranges, new_buffers, work)

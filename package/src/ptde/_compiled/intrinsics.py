@@ -13,7 +13,7 @@ LANES = 1 << LANE_BITS
 _INT32 = ir.IntType(32)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, element: Any) -> Any:
+def address_of(context: Any, builder: Any, signature: Any, args: Any, element: Any) -> Any:
     """The address of `args[0][args[1]]`, with the array read as `element`s."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
@@ -26,7 +26,7 @@ def load_as(_: Any, array: Any, index: Any, dtype: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(signature.return_type)
-        return builder.load(_address(context, builder, signature, args, element), align=1)
+        return builder.load(address_of(context, builder, signature, args, element), align=1)
 
     return dtype.instance_type(array, index, dtype), generate
 
@@ -36,7 +36,7 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
     """Start to bring a byte of an array into the cache. Any offset is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, ir.IntType(8))
+        address = address_of(context, builder, signature, args, ir.IntType(8))
         function = cgutils.get_or_insert_function(
             builder.module,
             ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32]),
@@ -45,6 +45,26 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
         builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, byte), generate
+
+
+@intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
+    """`array[start : start + 2] += first, second`, in one step."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pair = ir.VectorType(ir.DoubleType(), 2)(None)
+        for lane, number in enumerate(args[2:]):
+            pair = builder.insert_element(pair, number, _INT32(lane))
+        address = address_of(context, builder, signature, args, ir.DoubleType())
+        address = builder.bitcast(address, pair.type.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
+
+    return types.void(array, start, types.float64, types.float64), generate
 
 
 @intrinsic
@@ -84,7 +104,7 @@ class _LanesModel(models.PrimitiveModel):
 
 def _lanes_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     element = context.get_data_type(signature.args[0].dtype)
-    address = _address(context, builder, signature, args, element)
+    address = address_of(context, builder, signature, args, element)
     return builder.bitcast(address, ir.VectorType(element, LANES).as_pointer())
 
 
@@ -108,10 +128,10 @@ def store_lanes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.void(array, start, lanes), generate
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.VectorType(scalar.type, LANES)(None)
+def broadcast(builder: Any, scalar: Any, width: int = LANES) -> Any:
+    empty = ir.VectorType(scalar.type, width)(None)
     first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, LANES)(None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, width)(None))
 
 
 @intrinsic
@@ -119,7 +139,7 @@ def add_scaled(_: Any, lanes: Any, others: Any, factor: Any) -> Any:
     """`lanes + factor * others`"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, args[1], _broadcast(builder, args[2]), args[0])
+        return _multiply_add(builder, args[1], broadcast(builder, args[2]), args[0])
 
     return lanes(lanes, others, lanes.dtype), generate
 

@@ -33,7 +33,7 @@ class _RowsType(types.Type):
     pass
 
 
-_PACK, _ROWS = _PackType("Pack"), _RowsType("Rows")
+PACK, _ROWS = _PackType("Pack"), _RowsType("Rows")
 for _kind, _held in ((_PackType, _FLOATS), (_RowsType, _FLOATS.as_pointer())):
     _extending.register_model(_kind)(
         lambda manager, kind, held=_held: extending.models.PrimitiveModel(manager, kind, held)
@@ -41,7 +41,7 @@ for _kind, _held in ((_PackType, _FLOATS), (_RowsType, _FLOATS.as_pointer())):
 
 
 def _as_pack(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _PACK:
+    if kind == PACK:
         return value
     number = context.cast(builder, value, kind, types.float64)
     first = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
@@ -59,7 +59,7 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _define(operation: Any, emit: Callable[..., Any]) -> None:
-    _extending.type_callable(operation)(lambda _: lambda a, b: _PACK if _PACK in (a, b) else None)
+    _extending.type_callable(operation)(lambda _: lambda a, b: PACK if PACK in (a, b) else None)
     for kinds in ((_PackType, _PackType), (_PackType, types.Number), (types.Number, _PackType)):
         _extending.lower_builtin(operation, *kinds)(_lowering(emit))
 
@@ -152,40 +152,40 @@ def _sqrt(builder: Any, x: Any) -> Any:
 @_extending.intrinsic
 def pack_of(_: Any, number: Any) -> Any:
     """The number in every lane."""
-    return _PACK(number), _lowering(lambda _, pack: pack)
+    return PACK(number), _lowering(lambda _, pack: pack)
 
 
 @_extending.intrinsic
 def exp(_: Any, x: Any) -> Any:
     """Good to ten digits."""
-    return _PACK(x), _lowering(_exp)
+    return PACK(x), _lowering(_exp)
 
 
 @_extending.intrinsic
 def log(_: Any, x: Any) -> Any:
     """Of a positive number, good to ten digits."""
-    return _PACK(x), _lowering(_log)
+    return PACK(x), _lowering(_log)
 
 
 @_extending.intrinsic
 def sin(_: Any, x: Any) -> Any:
     """Good to eight decimals."""
-    return _PACK(x), _lowering(_sin)
+    return PACK(x), _lowering(_sin)
 
 
 @_extending.intrinsic
 def sqrt(_: Any, x: Any) -> Any:
-    return _PACK(x), _lowering(_sqrt)
+    return PACK(x), _lowering(_sqrt)
 
 
 @_extending.intrinsic
 def least(_: Any, a: Any, b: Any) -> Any:
-    return _PACK(a, b), _lowering(_choose("<"))
+    return PACK(a, b), _lowering(_choose("<"))
 
 
 @_extending.intrinsic
 def most(_: Any, a: Any, b: Any) -> Any:
-    return _PACK(a, b), _lowering(_choose(">"))
+    return PACK(a, b), _lowering(_choose(">"))
 
 
 @_extending.intrinsic
@@ -193,7 +193,7 @@ def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
     def emit(builder: Any, condition: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("!=", condition, _FLOATS(0.0)), a, b)
 
-    return _PACK(condition, a, b), _lowering(emit)
+    return PACK(condition, a, b), _lowering(emit)
 
 
 @_extending.intrinsic
@@ -209,7 +209,7 @@ def with_lane(_: Any, pack: Any, index: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.insert_element(args[0], args[2], args[1])
 
-    return _PACK(pack, index, types.float64), generate
+    return PACK(pack, index, types.float64), generate
 
 
 @_extending.intrinsic
@@ -235,7 +235,7 @@ def rows_of(_: Any, array: Any) -> Any:
 
 
 _extending.type_callable(operator.getitem)(
-    lambda _: lambda rows, index: _PACK if rows == _ROWS else None
+    lambda _: lambda rows, index: PACK if rows == _ROWS else None
 )
 _extending.type_callable(operator.setitem)(
     lambda _: lambda rows, index, value: types.none if rows == _ROWS else None

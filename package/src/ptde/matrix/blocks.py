@@ -6,6 +6,7 @@ import numpy as np
 
 from ptde._compiled.intrinsics import borrowed, prefetch
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, wide
+from ptde._compiled.packs import WIDTH
 from ptde.matrix.ranks import rank_whole_numbers
 from ptde.matrix.slab import Decoding, Slab, has_plain_rows, index_at, read
 
@@ -13,7 +14,10 @@ _LOOK_AHEAD = 8  # rows; they are visited out of order, so the processor cannot 
 
 
 class Block(NamedTuple):
-    """Some genes' non-zeros. Gene g has `entries[starts[g] : ends[g]]`, in rising position."""
+    """Some genes' non-zeros. Gene g has `entries[starts[g] : ends[g]]`, in rising position.
+
+    Once it is `padded`, kernels may read a gene in whole packs.
+    """
 
     genes: Longs  # the matrix's columns
     starts: Longs  # -1 while gathering, for a gene that is not wanted
@@ -23,6 +27,21 @@ class Block(NamedTuple):
 
     def only(self, kept: np.ndarray) -> "Block":
         return self._replace(genes=self.genes[kept], starts=self.starts[kept], ends=self.ends[kept])
+
+    def padded(self) -> "Block":
+        """Follow each gene with zeros at its last position. There must be `room_for` them."""
+        after = self.ends[:, None] + np.arange(WIDTH - 1)
+        is_padding = after < (self.starts + room_for(self.ends - self.starts))[:, None]
+        places, last = after[is_padding], self.entries[self.ends - 1] >> 32 << 32
+        self.entries[places] = last.repeat(is_padding.sum(axis=1))
+        if len(self.values):
+            self.values[places] = 0.0
+        return self
+
+
+def room_for(sizes: Longs) -> Longs:
+    """The entries that genes with so many non-zeros take in a block."""
+    return (sizes + (WIDTH - 1)) & -WIDTH
 
 
 @inner

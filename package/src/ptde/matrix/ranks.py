@@ -2,16 +2,8 @@
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, routine, wide
-
-
-@inner
-def _ones(word: np.uint64) -> np.uint64:
-    # LLVM turns this into one instruction where the processor has it.
-    word -= (word >> at(1)) & at(0x5555555555555555)
-    word = (word & at(0x3333333333333333)) + ((word >> at(2)) & at(0x3333333333333333))
-    word = (word + (word >> at(4))) & at(0x0F0F0F0F0F0F0F0F)
-    return (word * at(0x0101010101010101)) >> at(56)
+from ptde._compiled.intrinsics import count_ones
+from ptde._compiled.jit import Floats, Ints, Longs, at, kernel, routine, wide
 
 
 @routine
@@ -23,10 +15,10 @@ def rank_whole_numbers(keys: Ints, largest: int, ranks: Ints) -> int:
     distinct = 0
     for word in range(len(present)):
         before[word] = distinct
-        distinct += wide(_ones(present[word]))
+        distinct += wide(count_ones(present[word]))
     for k in range(len(keys)):
         word, mask = at(keys[k] >> 6), (at(1) << at(keys[k] & 63)) - at(1)
-        ranks[k] = before[word] + wide(_ones(present[word] & mask))
+        ranks[k] = before[word] + wide(count_ones(present[word] & mask))
     return distinct
 
 

@@ -1,23 +1,33 @@
 """Thin counts binomially. The draws come from the names of the cell and the gene alone."""
 
-from typing import Any
-
 import numpy as np
 
-from ptde._compiled.intrinsics import borrowed
-from ptde._compiled.jit import Floats, Longs, at, inner, kernel
+from ptde._compiled.intrinsics import count_ones
+from ptde._compiled.jit import Floats, inner, kernel
+from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import (
+    Words,
+    as_singles,
+    as_whole,
+    clip,
+    lanes_above,
+    look_up,
+    multiply_singles,
+    picked,
+    picks_of,
+    store_words,
+    words_at,
+)
 from ptde.design.timeline import Timeline
-from ptde.matrix.blocks import Block, count_in, pack, position_in
+from ptde.matrix.blocks import Block
 
 _LEAST_OWN_SHARE = 0.5  # a gene's shifts never cost it more than this of its counts
-_STRETCH = 512  # entries at a time, so that the draws vectorise and stay in the cache
 _ONES = 0x01010101  # a one in each byte
 _STEP = 0x9E3779B9  # between hashes, which keeps zero from repeating itself
-_word: Any = np.uint32  # numba widens every result, and a narrow one fills a vector twice as well
 
 
 class Thinning:
-    """Call it on a block of counts, for one in which no flat gene follows time.
+    """Call it on a padded block of counts, for one in which no flat gene follows time.
 
     It overwrites the entries, as fresh memory would cost more than the draws.
     """
@@ -37,7 +47,7 @@ class Thinning:
     def __call__(self, block: Block) -> Block:
         if not self._is_needed:
             return block
-        own = np.empty((0, 0), np.float32)
+        own = np.empty((len(block.genes), 0), np.float32)
         if self._shifts is not None:
             shifts = self._shifts[block.genes].astype(np.float32)
             own = np.maximum(shifts.min(axis=1, keepdims=True) / shifts, _LEAST_OWN_SHARE)
@@ -47,59 +57,44 @@ class Thinning:
 
 
 @inner
-def _mix(word: np.uint32) -> np.uint32:
+def _mix(words: Words) -> Words:
     """The finaliser of MurmurHash3. Words of 32 bits multiply in vectors on any processor."""
-    word = _word(_word(word ^ (word >> _word(16))) * _word(0x85EBCA6B))
-    word = _word(_word(word ^ (word >> _word(13))) * _word(0xC2B2AE35))
-    return _word(word ^ (word >> _word(16)))
+    words = (words ^ (words >> 16)) * 0x85EBCA6B
+    words = (words ^ (words >> 13)) * 0xC2B2AE35
+    return words ^ (words >> 16)
 
 
 @inner
-def _survivors(draws: np.uint32, chances: np.uint32, count: np.int32) -> np.int32:
+def _survivors(draws: Words, chances: Words, counts: Words) -> Words:
     """Of up to four molecules. Each has a byte of `draws`, and one of `chances` in 128ths."""
-    hits = _word(_word(_word(draws & _word(0x7F7F7F7F)) + chances) >> _word(7)) & _word(_ONES)
-    unused = _word(_word(4 - min(max(count, np.int32(1)), np.int32(4))) << _word(3))
-    hits = _word(_word(hits) << unused) if count > 0 else _word(0)
-    return np.int32(_word(hits * _word(_ONES)) >> _word(24))
+    hits = (((draws & 0x7F7F7F7F) + chances) >> 7) & _ONES
+    unused = (clip(counts, 0, 4) * -1 + 4) << 2  # shifted twice, as a word has no shift by 32
+    return ((hits << unused << unused) * _ONES) >> 24
 
 
 @kernel
 def _thin(block: Block, cells: np.ndarray, gene_hashes: np.ndarray, own: np.ndarray) -> None:
-    block = borrowed(block)
-    draws, chances = np.empty(_STRETCH, np.uint32), np.empty(_STRETCH, np.uint32)
-    left, kept = np.empty(_STRETCH, np.int32), np.empty(_STRETCH, np.int32)
-    words, shares = np.empty(_STRETCH, np.int64), np.ones(_STRETCH, np.float32)
+    entries, bins = block.entries, np.empty(WIDTH, np.int32)
     for gene in range(len(gene_hashes)):
-        end, name = block.starts[gene], _word(gene_hashes[gene])
-        for first in range(block.starts[gene], block.ends[gene], _STRETCH):
-            entries: Longs = block.entries[first : min(first + _STRETCH, block.ends[gene])]
-            size = len(entries)
-            for k in range(size):
-                words[k] = cells[at(position_in(entries[k]))]
-            for k in range(size if len(own) else 0):
-                shares[k] = own[gene, at(words[k] & 255)]
-            for k in range(size):
-                chance = np.int32(np.float32(np.int32(_word(words[k]) >> _word(8))) * shares[k])
-                draw = _mix(_word(_word(words[k] >> 32) + name))
-                # Rounding the chance at random keeps its mean exact.
-                rounded = _word(_word(_word(chance) + (draw >> _word(16))) >> _word(16))
-                draws[k], chances[k] = draw, _word(rounded * _word(_ONES))
-                left[k], kept[k] = np.int32(count_in(entries[k])), 0
-            n_left = np.int32(size)
-            while n_left > size // 12:  # four molecules of every entry at once
-                n_left = np.int32(0)
-                for k in range(size):
-                    draw, rest = _mix(_word(draws[k] + _word(_STEP))), left[k]
-                    kept[k] = np.int32(kept[k] + _survivors(draw, chances[k], rest))
-                    draws[k], left[k] = draw, np.int32(rest - 4)
-                    n_left = np.int32(n_left + np.int32(rest > np.int32(4)))
-            for k in range(size if n_left else 0):
-                for rest in range(left[k], 0, -4):
-                    draws[k] = _mix(_word(draws[k] + _word(_STEP)))
-                    kept[k] += _survivors(draws[k], chances[k], np.int32(rest))
-            for k in range(size):
-                words[k] = pack(position_in(entries[k]), kept[k])
-            for k in range(size):
-                block.entries[at(end)] = words[k]
-                end += _word(words[k]) != 0
+        end, name, shares = block.starts[gene], gene_hashes[gene], own[gene]
+        for first in range(block.starts[gene], block.ends[gene], WIDTH):
+            positions, counts = words_at(entries, first)
+            hashes, details = look_up(entries, first, cells)
+            chances = details >> 8
+            if len(shares):
+                store_words(bins, 0, details & 255)
+                chances = as_whole(multiply_singles(as_singles(chances), look_up(bins, 0, shares)))
+            draws = _mix(hashes + name)
+            # Rounding the chance at random keeps its mean exact.
+            chances = ((chances + (draws >> 16)) >> 16) * _ONES
+            left, kept = as_whole(counts), draws & 0
+            while True:
+                draws = _mix(draws + _STEP)
+                kept, left = kept + _survivors(draws, chances, left), left - 4
+                if not lanes_above(left, 0):
+                    break
+            lanes = lanes_above(kept, 0)
+            picks = picks_of(lanes)
+            store_words(entries, end, (picked(positions, picks), as_singles(picked(kept, picks))))
+            end += count_ones(lanes)
         block.ends[gene] = end

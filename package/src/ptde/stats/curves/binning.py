@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, at, inner, shared, wide
+from ptde._compiled.jit import Floats, at, inner, shared
 from ptde._compiled.packs import (
     WIDTH,
     Pack,
@@ -17,9 +17,11 @@ from ptde._compiled.packs import (
     rows_of,
     sqrt,
     where,
+    with_lane,
 )
-from ptde.matrix.blocks import Block, count_in, position_in
-from ptde.stats.by_bin import STRETCH, add_by_bin, take_sum
+from ptde._compiled.words import as_pack, look_up, words_at
+from ptde.matrix.blocks import Block, position_in
+from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.curves.grid import MOST_BINS, Grid
 
 _STRATUM_PRIOR = 0.5  # in counts; without it a few cells could fit any trend
@@ -36,21 +38,15 @@ class Scratch(NamedTuple):
     sums: Floats  # (values, squares over exposure) x bins
     by_stratum: Floats  # (sums, effects, one over those) x strata
     lowest: Floats  # of the values that are not zero
-    # For one gene at a time.
-    weights: np.ndarray
-    numbers: Floats
-    partial_sums: Floats
+    tables: Floats  # the same two sums of one gene, while they are made
 
     @classmethod
     def for_grid(cls, grid: Grid) -> "Scratch":
-        return cls(
+        sums, by_stratum = (
             np.empty((2, MOST_BINS, WIDTH)),
             np.ones((3, grid.counts.shape[1], WIDTH)),
-            np.empty(WIDTH),
-            np.ones(STRETCH, np.float32),
-            np.empty(2 * STRETCH),
-            np.zeros(MOST_BINS * 2 * WIDTH),
         )
+        return cls(sums, by_stratum, np.empty(WIDTH), np.zeros((2, TABLE_SIZE)))
 
 
 @shared
@@ -67,31 +63,40 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
         for k in range(start, end if len(block.values) else start):
             lowest = block.values[at(k)] if block.values[at(k)] < lowest else lowest
         scratch.lowest[own] = lowest
-        for k in range(start, end, STRETCH):
-            _add_stretch(block, k, min(k + STRETCH, end), own, grid, scratch)
+        _add_gene(block, start, end, own, grid, scratch)
         for b in range(n_bins):
             for kind in range(2):
-                scratch.sums[kind, b, own] = take_sum(scratch.partial_sums, 2 * b + kind)
+                scratch.sums[kind, b, own] = take_sum(scratch.tables[kind], b)
 
 
 @inner
-def _add_stretch(
-    block: Block, start: int, end: int, own: int, grid: Grid, scratch: Scratch
-) -> None:
-    entries, numbers, weights = block.entries[start:end], scratch.numbers, scratch.weights
+def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch: Scratch) -> None:
+    entries, of_values, of_squares = block.entries, scratch.tables[0], scratch.tables[1]
     has_strata = grid.counts.shape[1] > 1
     is_weighted = len(grid.per_exposure) > 0 and scratch.lowest[own] > 0
-    for k in range(len(entries) if is_weighted else 0):
-        weights[k] = grid.per_exposure[at(position_in(entries[k]))]
-    for k in range(len(entries)):
-        value = block.values[at(start + k)] if len(block.values) else count_in(entries[k])
-        numbers[k] = value
-        numbers[at(STRETCH + k)] = value * value * (weights[k] if is_weighted else 1.0)
-    for k in range(len(entries) if has_strata else 0):
-        stratum = at(grid.strata[at(position_in(entries[k]))])
-        scratch.by_stratum[0, stratum, own] += numbers[k]
-        numbers[at(STRETCH + k)] *= scratch.by_stratum[2, stratum, own]
-    add_by_bin(entries, grid.bins, not has_strata, wide(2), numbers, scratch.partial_sums)
+    open_bin, total, total_square = CLOSED, pack_of(0.0), pack_of(0.0)
+    for first in range(start, end, WIDTH):
+        values = as_pack(words_at(entries, first)[1])
+        if len(block.values):
+            values = rows_of(block.values[first:])[0]
+        squares = values * values
+        if is_weighted:
+            squares *= as_pack(look_up(entries, first, grid.per_exposure))
+        last = last_bin(entries, first, grid.bins)
+        if last == open_bin:
+            total, total_square = total + values, total_square + squares
+            continue
+        for k in range(WIDTH if has_strata else 0):
+            stratum = at(grid.strata[at(position_in(entries[at(first + k)]))])
+            scratch.by_stratum[0, stratum, own] += lane(values, k)
+            squares = with_lane(squares, k, lane(squares, k) * scratch.by_stratum[2, stratum, own])
+        close_bin(open_bin, total, of_values)
+        close_bin(open_bin, total_square, of_squares)
+        add_singly(entries, first, grid.bins, values, of_values)
+        add_singly(entries, first, grid.bins, squares, of_squares)
+        open_bin, total, total_square = CLOSED if has_strata else last, pack_of(0.0), pack_of(0.0)
+    close_bin(open_bin, total, of_values)
+    close_bin(open_bin, total_square, of_squares)
 
 
 @shared

@@ -59,7 +59,7 @@ class Curves:
 
     def __call__(self, block: Block) -> CurveOutputs:
         if self._log_factor:
-            linear = block.values[: block.ends[-1] + 1] * self._log_factor
+            linear = block.values[: block.ends[-1] + WIDTH] * self._log_factor
             with np.errstate(all="ignore"):  # the gaps between genes hold anything
                 block = block._replace(values=np.expm1(linear, out=linear))
         size = len(block.genes)

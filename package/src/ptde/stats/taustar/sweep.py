@@ -7,8 +7,10 @@ where lower[v] counts the cells below level v and lower[-1] is n.
 
 import numpy as np
 
+from ptde._compiled.intrinsics import count_ones
 from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde._compiled.sieve import SLACK, keep_above
+from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import lanes_above, picked, picks_of, store_words, words_at
 from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
 from ptde.stats.taustar.sets import pairs
 
@@ -20,7 +22,7 @@ _LEVEL_COST, _TREE_COST = 60.0, 20.0
 def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> float:
     """Nc: the sets of four cells that pseudotime and the gene split into the same two pairs."""
     n, size = lower[-1], len(positions)
-    work, total = np.empty((3, size + SLACK), np.int32), 0.0
+    work, total = np.empty((3, size + WIDTH), np.int32), 0.0
     beyond = np.empty(len(lower))  # the cells at least so many levels from zero, on one side
     for side in range(2 if lower[zero] else 1):  # negative values are a mirror image
         n_levels = zero + 1 if side else len(lower) - 1 - zero
@@ -53,11 +55,28 @@ def _of_one_side(size: int, positions: Ints, levels: Ints, places: Ints, beyond:
             cost, n_peeled = _TREE_COST * beyond[v], v
     for v in range(n_peeled):
         if v > 0 or size > beyond[1]:
-            size = keep_above(v, size, levels, positions, places)
+            size = _keep_above(v, size, positions, levels, places)
         total += _peeled_level(size, positions, places if v else positions, beyond[v] - size, n)
     if size:
         total += _remaining_levels(size, positions, levels, beyond, n_peeled)
     return total
+
+
+@inner
+def _keep_above(level: int, size: int, positions: Ints, levels: Ints, places: Ints) -> int:
+    """Move the cells above a level to the front, note where each was, and return their number."""
+    for k in range(WIDTH):
+        levels[at(size + k)] = level
+    kept = 0
+    for first in range(0, size, WIDTH):
+        some = words_at(levels, first)
+        lanes = lanes_above(some, level)
+        picks = picks_of(lanes)
+        store_words(levels, kept, picked(some, picks))
+        store_words(positions, kept, picked(words_at(positions, first), picks))
+        store_words(places, kept, picks + first)
+        kept += count_ones(lanes)
+    return kept
 
 
 @inner

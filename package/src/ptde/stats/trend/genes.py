@@ -79,7 +79,11 @@ def _test_genes(
     block, model, longest = borrowed(block), borrowed(model), 0
     for gene in range(len(powers)):
         longest = max(longest, block.ends[gene] - block.starts[gene])
-    weighted, masses, by_bin = np.empty(longest), np.empty(longest), np.empty(len(model.shapes))
+    weighted, masses, by_bin = (
+        np.empty(longest + WIDTH),
+        np.empty(longest + WIDTH, np.float32),
+        np.empty(len(model.shapes)),
+    )
     variances, covariances = np.empty(len(model.stratum_sizes)), np.empty(model.pooled.shape[1])
     # A column for each gene of a pack: its covariances, its residuals by bin, and its scores.
     first_bin, first_score = len(covariances), len(covariances) + len(by_bin)

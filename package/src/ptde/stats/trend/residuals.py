@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from ptde._compiled.intrinsics import load_as
-from ptde._compiled.jit import Floats, Longs, at, inner, routine, wide
-from ptde._compiled.packs import WIDTH
+from ptde._compiled.jit import Floats, Longs, at, inner, routine
+from ptde._compiled.packs import WIDTH, pack_of, rows_of
+from ptde._compiled.words import as_pack, look_up, store_words, words_at
 from ptde.matrix.blocks import count_in, position_in
-from ptde.stats.by_bin import STRETCH, add_by_bin, take_sum
+from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.trend.model import Model
 from ptde.stats.trend.tails import Lumpiness
 
@@ -20,25 +20,34 @@ def sum_residuals(
     power: int,
     shifts: Floats,
     weighted: Floats,
-    masses: Floats,
+    masses: np.ndarray,
     by_bin: Floats,
     variances: Floats,
 ) -> Lumpiness:
     """Fill `by_bin` with the residuals' sums, and `variances` with each stratum's for a unit of
     mass. `weighted` and `masses` are scratch."""
-    cells, size, n_strata = model.cells[power], len(entries), len(variances)
-    totals, rates = np.zeros(n_strata), np.empty(n_strata)
-    sums, fetched = np.zeros(len(by_bin) * WIDTH), np.empty(STRETCH, np.int64)
-    for first in range(0, size, STRETCH):
-        some, values = entries[first : first + STRETCH], weighted[first:]
-        for k in range(len(some)):  # a weight and a mass in one read; the next loop vectorises
-            fetched[k] = load_as(cells, position_in(some[k]), np.int64)
-        for k in range(len(some)):
-            values[k] = np.float64(load_as(fetched, 2 * k, np.float32)) * count_in(some[k])
-            masses[at(first + k)] = load_as(fetched, 2 * k + 1, np.float32)
-        add_by_bin(some, model.bins, n_strata == 1, wide(1), values, sums)
+    cells, size, n_strata = (
+        model.cells[power].reshape(-1).view(np.int64),
+        len(entries),
+        len(variances),
+    )
+    totals, rates, table = np.zeros(n_strata), np.empty(n_strata), np.zeros(TABLE_SIZE)
+    open_bin, total = CLOSED, pack_of(0.0)
+    for first in range(0, size, WIDTH):
+        mass, weight = look_up(entries, first, cells)
+        values = as_pack(weight) * as_pack(words_at(entries, first)[1])
+        rows_of(weighted)[first // WIDTH] = values
+        store_words(masses, first, mass)
+        last = last_bin(entries, first, model.bins)
+        if last == open_bin:
+            total += values
+        else:
+            close_bin(open_bin, total, table)
+            add_singly(entries, first, model.bins, values, table)
+            open_bin, total = last if n_strata == 1 else CLOSED, pack_of(0.0)
+    close_bin(open_bin, total, table)
     for b in range(len(by_bin)):
-        by_bin[b] = take_sum(sums, b)
+        by_bin[b] = take_sum(table, b)
     if n_strata == 1:
         totals[0] = by_bin.sum()
     for k in range(size if n_strata > 1 else 0):
@@ -49,11 +58,11 @@ def sum_residuals(
     for s in range(n_strata):
         rates[s] = variances[s] = 0.0
         if totals[s] > 0:
-            mass, powers, shifted = model.mass[power, s], model.mass_powers[power, s], 0.0
+            own_mass, powers, shifted = model.mass[power, s], model.mass_powers[power, s], 0.0
             for b in range(len(by_bin)):
-                shifted += mass[b] * shifts[b]
+                shifted += own_mass[b] * shifts[b]
             for b in range(len(by_bin)):
-                by_bin[b] -= totals[s] / shifted * mass[b] * shifts[b]
+                by_bin[b] -= totals[s] / shifted * own_mass[b] * shifts[b]
             rate = rates[s] = totals[s] / powers[0]
             variances[s] = rate**2 * powers[1]
             third -= rate**3 * powers[2]
@@ -62,13 +71,12 @@ def sum_residuals(
     if model.features.shape[1]:
         _regress_features(entries, weighted, rates, model, power, by_bin)
 
-    factor = rates[0]
     if n_strata > 1:
-        factor = 1.0
         for k in range(size):
             s = at(model.strata[at(position_in(entries[k]))])
+            variances[s] += weighted[k] * (weighted[k] - 2.0 * masses[k] * rates[s])
             masses[k] *= rates[s]
-            variances[s] += weighted[k] * (weighted[k] - 2.0 * masses[k])
+    factor = rates[0] if n_strata == 1 else 1.0
     for k in range(size):
         fitted = factor * masses[k]
         residual = weighted[k] - fitted
