@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 from ptde._compiled.intrinsics import address_of, broadcast, intrinsic
 from ptde._compiled.jit import inner
@@ -189,11 +190,15 @@ def picks_of(lanes: int) -> Words:
 def picked(_: Any, words: Any, picks: Any) -> Any:
     """`words[picks]`"""
 
-    def emit(builder: Any, words: Any, picks: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # LLVM has no portable name for this, and spots it in the loop below only sometimes.
+        if "+avx2" in context.codegen().magic_tuple()[2]:
+            kind, name = ir.FunctionType(_INTS, [_INTS, _INTS]), "llvm.x86.avx2.permd"
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
         found = _INTS(None)
-        for lane in map(_INT32, range(WIDTH)):  # LLVM makes one permutation of this
-            item = builder.extract_element(words, builder.extract_element(picks, lane))
+        for lane in map(_INT32, range(WIDTH)):
+            item = builder.extract_element(args[0], builder.extract_element(args[1], lane))
             found = builder.insert_element(found, item, lane)
         return found
 
-    return _WORDS(words, picks), _lowering(emit)
+    return _WORDS(words, picks), generate

@@ -7,6 +7,7 @@ import numpy as np
 from ptde._compiled.intrinsics import borrowed, prefetch
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, wide
 from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import Words, words_at
 from ptde.matrix.ranks import rank_whole_numbers
 from ptde.matrix.slab import Decoding, Slab, has_plain_rows, index_at, read
 
@@ -58,6 +59,13 @@ def position_in(entry: int) -> int:
 @inner
 def count_in(entry: int) -> np.float32:
     return np.uint32(entry).view(np.float32)
+
+
+@inner
+def entries_at(entries: Longs, first: int) -> tuple[Words, Words]:
+    """The positions and the float32 counts of a pack of entries."""
+    prefetch(entries, first * 8 + 2048)  # a block is larger than the cache
+    return words_at(entries, first)
 
 
 @kernel

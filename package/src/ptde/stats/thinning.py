@@ -16,10 +16,9 @@ from ptde._compiled.words import (
     picked,
     picks_of,
     store_words,
-    words_at,
 )
 from ptde.design.timeline import Timeline
-from ptde.matrix.blocks import Block
+from ptde.matrix.blocks import Block, entries_at
 
 _LEAST_OWN_SHARE = 0.5  # a gene's shifts never cost it more than this of its counts
 _ONES = 0x01010101  # a one in each byte
@@ -78,7 +77,7 @@ def _thin(block: Block, cells: np.ndarray, gene_hashes: np.ndarray, own: np.ndar
     for gene in range(len(gene_hashes)):
         end, name, shares = block.starts[gene], gene_hashes[gene], own[gene]
         for first in range(block.starts[gene], block.ends[gene], WIDTH):
-            positions, counts = words_at(entries, first)
+            positions, counts = entries_at(entries, first)
             hashes, details = look_up(entries, first, cells)
             chances = details >> 8
             if len(shares):

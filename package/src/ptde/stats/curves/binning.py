@@ -19,8 +19,8 @@ from ptde._compiled.packs import (
     where,
     with_lane,
 )
-from ptde._compiled.words import as_pack, look_up, words_at
-from ptde.matrix.blocks import Block, position_in
+from ptde._compiled.words import as_pack, look_up
+from ptde.matrix.blocks import Block, entries_at, position_in
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.curves.grid import MOST_BINS, Grid
 
@@ -76,7 +76,7 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
     is_weighted = len(grid.per_exposure) > 0 and scratch.lowest[own] > 0
     open_bin, total, total_square = CLOSED, pack_of(0.0), pack_of(0.0)
     for first in range(start, end, WIDTH):
-        values = as_pack(words_at(entries, first)[1])
+        values = as_pack(entries_at(entries, first)[1])
         if len(block.values):
             values = rows_of(block.values[first:])[0]
         squares = values * values

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs, at, inner, routine
-from ptde._compiled.packs import WIDTH, pack_of, rows_of
+from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of
 from ptde._compiled.words import as_pack, look_up, store_words, words_at
-from ptde.matrix.blocks import count_in, position_in
+from ptde.matrix.blocks import count_in, entries_at, position_in
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.trend.model import Model
 from ptde.stats.trend.tails import Lumpiness
@@ -35,7 +35,7 @@ def sum_residuals(
     open_bin, total = CLOSED, pack_of(0.0)
     for first in range(0, size, WIDTH):
         mass, weight = look_up(entries, first, cells)
-        values = as_pack(weight) * as_pack(words_at(entries, first)[1])
+        values = as_pack(weight) * as_pack(entries_at(entries, first)[1])
         rows_of(weighted)[first // WIDTH] = values
         store_words(masses, first, mass)
         last = last_bin(entries, first, model.bins)
@@ -77,14 +77,18 @@ def sum_residuals(
             variances[s] += weighted[k] * (weighted[k] - 2.0 * masses[k] * rates[s])
             masses[k] *= rates[s]
     factor = rates[0] if n_strata == 1 else 1.0
-    for k in range(size):
-        fitted = factor * masses[k]
-        residual = weighted[k] - fitted
+    seconds = thirds = fourths = sixths = pack_of(0.0)
+    for first in range(0, size, WIDTH):
+        fitted = as_pack(words_at(masses, first)) * factor
+        residual = rows_of(weighted)[first // WIDTH] - fitted
         own, zero = residual * residual, fitted * fitted
-        second += own - zero
-        third += own * residual + zero * fitted
-        fourth += own * own - zero * zero
-        sixth += own * own * own - zero * zero * zero
+        own_cube, zero_cube = own * residual, zero * fitted
+        seconds, thirds = seconds + (own - zero), thirds + (own_cube + zero_cube)
+        fourths += (own - zero) * (own + zero)
+        sixths += (own_cube + zero_cube) * (own_cube - zero_cube)
+    for k in range(WIDTH):
+        second, third = second + lane(seconds, k), third + lane(thirds, k)
+        fourth, sixth = fourth + lane(fourths, k), sixth + lane(sixths, k)
     if n_strata == 1:
         variances[0] += second
     second = 0.0
