@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import ptde
+from ptde.matrix.columns import copy_columns
 from ptde.simulation import CountModel, draw, spline_basis
 from ptde.tools.embedding import embed
 
@@ -163,3 +164,13 @@ def test_depth_none_may_be_spelled_as_in_association_test():
         for depth in ("none", None)
     )
     assert spelled.pvalue.notna().all() and spelled.equals(plain)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, bool])
+def test_the_copy_for_infer_is_scipys(dtype):
+    rng = np.random.default_rng(0)
+    matrix = sparse.csr_matrix(rng.poisson(0.3, (40, 9)).astype(dtype))
+    is_kept = np.arange(9) % 4 > 0
+    copy = copy_columns(matrix, is_kept)
+    assert copy.dtype == dtype and not np.shares_memory(copy.data, matrix.data)
+    np.testing.assert_array_equal(copy.toarray(), matrix.toarray()[:, is_kept])

@@ -20,6 +20,7 @@ from ptde.inputs.counts import require_counts
 from ptde.inputs.covariates import find_covariates
 from ptde.inputs.dataset import Dataset, as_dataset, cell_times
 from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
+from ptde.matrix.columns import copy_columns
 from ptde.matrix.sources import in_memory
 from ptde.tools.association import association_test, result_from
 from ptde.tools.depth_source import read_depth
@@ -96,11 +97,13 @@ def cross_fit_test(
     with Reader(dataset, Workers(thread_count(n_jobs)), values) as reader:
         for fold in tqdm(range(n_folds), "Folds", disable=not progress):
             others = folds != fold
-            time = _infer_time(infer, dataset, dataset.matrix[:, others], dataset.genes[others])
-            first = time if first is None else first
-            # An unrooted curve may come out reversed, which would swap "up" and "down" between
-            # folds.
-            if pd.Series(time).corr(pd.Series(first), method="spearman") < 0:
+            time = _infer_time(
+                infer, dataset, copy_columns(dataset.matrix, others), dataset.genes[others]
+            )
+            ranks = pd.Series(time).rank()
+            first = ranks if first is None else first
+            # An unrooted curve may come out reversed, and would swap "up" and "down" in one fold.
+            if ranks.corr(first) < 0:
                 time = np.nanmin(time) + np.nanmax(time) - time
             results.append(result_from(reader, time, genes=~others, **options))
     tables = [each.table for each in results]
