@@ -100,6 +100,10 @@ def write_figure(path: Path, draw: Callable[[], Any]) -> None:
         logger.warning("%s is blank. %s.", path, reason)
         figure = plt.figure(figsize=(5, 1.5))
         figure.text(0.5, 0.5, f"{reason}.", ha="center", wrap=True, parse_math=False)
+    figure.set_dpi(150)
+    if layout := figure.get_layout_engine():  # left in place, it would draw everything twice
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     with replacing(path) as draft:
-        figure.savefig(draft, dpi=150)
+        figure.savefig(draft, dpi=figure.dpi)
     plt.close(figure)

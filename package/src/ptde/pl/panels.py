@@ -134,7 +134,8 @@ def genes(
         _scale_to_show(panel, np.concatenate([c.expression[row] for c in curves]), values[:, row])
         panel.set_title(panel_title(dataset, chosen[row], tables), fontsize="medium", **PLAIN)
         label_time(panel, views)
-        panel.set_ylabel(y_label)
+        is_linear = panel.get_yscale() == "linear"
+        panel.set_ylabel(y_label if is_linear else f"{y_label} (log axis)")
 
     _add_keys(axes[-1], tracks, heading, colouring, cells, is_ours=ax is None)
     return axes[0] if np.isscalar(genes) else axes
