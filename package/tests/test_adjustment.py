@@ -9,8 +9,8 @@ import ptde
 from ptde._compiled.workers import Workers
 from ptde.design.adjustment import Adjustment
 from ptde.design.strata import hash_names
-from ptde.inputs.covariates import Covariate
 from ptde.inputs.lineages import Lineage
+from ptde.inputs.variables import Variable
 
 
 def null_rate(result, adata):
@@ -74,7 +74,7 @@ def test_pvalues_match_permutation_within_strata(options):
     result = result.dropna(subset="pvalue")
     adjustment = Adjustment(
         Lineage("time", np.arange(150), adata.obs.time.to_numpy()),
-        [Covariate("batch", adata.obs.batch.cat.codes.to_numpy(), True)],
+        [Variable("batch", adata.obs.batch.cat.codes.to_numpy(), tuple(adata.obs.batch.unique()))],
         hash_names(adata.obs_names, Workers()),
     )
     design = adjustment.arrange().order

@@ -127,7 +127,7 @@ def test_a_difference_in_shape_is_found_and_placed():
 
 
 def test_cells_as_replicates_must_be_asked_for_and_are_recorded(treated):
-    with pytest.raises(TypeError, match="samples"):
+    with pytest.raises(ptde.InputError, match="`samples=None` takes cells"):
         ptde.condition_test(treated, "time", "group")
     shuffled = np.random.default_rng(0).permutation(treated.obs["group"])
     result = compare(treated, shuffled, samples=None)

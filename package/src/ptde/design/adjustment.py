@@ -19,8 +19,8 @@ from ptde.design.strata import (
 )
 from ptde.design.timeline import Timeline, make_timeline
 from ptde.errors import InputError, some_of
-from ptde.inputs.covariates import Covariate
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
@@ -40,7 +40,7 @@ class Adjustment:
     """
 
     def __init__(
-        self, lineage: Lineage, covariates: Sequence[Covariate], hashes: np.ndarray
+        self, lineage: Lineage, covariates: Sequence[Variable], hashes: np.ndarray
     ) -> None:
         self.lineage, self.compared = lineage.name, lineage
         cells, times = lineage.cells, lineage.times
@@ -109,7 +109,7 @@ class Adjustment:
         return covariate
 
     def _informative_cells(
-        self, cells: np.ndarray, times: Floats, categorical: Sequence[Covariate]
+        self, cells: np.ndarray, times: Floats, categorical: Sequence[Variable]
     ) -> np.ndarray:
         keep = _in_informative_group(_groups(cells, categorical), times)
         if keep.sum() < FEWEST_CELLS:
@@ -153,7 +153,7 @@ def _varies_among_neighbours(time_ranks: Floats) -> bool:
     return bool(np.mean(steps**2) > max(2 * _LEAST_FREEDOM * time_ranks.var(), in_step))
 
 
-def _groups(cells: np.ndarray, categorical: Sequence[Covariate]) -> Longs:
+def _groups(cells: np.ndarray, categorical: Sequence[Variable]) -> Longs:
     """A number for each combination of values, in order of first appearance."""
     groups = np.zeros(len(cells), np.int64)
     for covariate in categorical:

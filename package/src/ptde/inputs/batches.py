@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ptde.inputs.covariates import Covariate
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage
+from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
 _BATCH_NAME = re.compile(
@@ -22,7 +22,7 @@ _CHANCE = 1e-4  # that a column unrelated to pseudotime is mentioned
 
 
 def notify_of_unused_batches(
-    dataset: Dataset, lineages: Sequence[Lineage], covariates: Sequence[Covariate]
+    dataset: Dataset, lineages: Sequence[Lineage], covariates: Sequence[Variable]
 ) -> None:
     """One notice for each column of obs that is named like a batch and follows pseudotime."""
     obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
@@ -41,7 +41,7 @@ def notify_of_unused_batches(
             )
 
 
-def _splits(covariate: Covariate, codes: np.ndarray) -> bool:
+def _splits(covariate: Variable, codes: np.ndarray) -> bool:
     """Whether each of the covariate's groups lies within one of the column's."""
     is_known = covariate.values >= 0
     groups, codes = covariate.values[is_known], codes[is_known]

@@ -1,4 +1,4 @@
-"""Resolve samples, conditions and their covariates into labels or amounts."""
+"""Resolve samples, conditions and covariates into labels or amounts."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,8 +18,12 @@ class Variable:
     levels: tuple[str, ...] | None = None
 
     @property
+    def is_categorical(self) -> bool:
+        return self.levels is not None
+
+    @property
     def kind(self) -> str:
-        return "continuous" if self.levels is None else "categorical"
+        return "categorical" if self.is_categorical else "continuous"
 
     def with_levels_of(self, cells: np.ndarray) -> Self:
         """Only the levels that occur in these cells. The other cells' values lose their meaning."""
@@ -46,21 +50,29 @@ class Variable:
 def find_variable(
     dataset: Dataset, given: PerCell, what: str, cells: np.ndarray, as_labels: bool = False
 ) -> Variable:
-    """For every cell, of which `cells` must have a value. Numbers are amounts unless `as_labels`.
+    """Numbers are amounts unless `as_labels`."""
+    values = cell_values(dataset, given, what).infer_objects()
+    name = what if values.name is None else str(values.name)
+    return as_variable(dataset, values, name, cells, as_labels or values.dtype.kind not in "iuf")
+
+
+def as_variable(
+    dataset: Dataset, values: pd.Series, name: str, cells: np.ndarray, as_labels: bool
+) -> Variable:
+    """For every cell, of which `cells` must have a value.
 
     Levels are in a categorical's own order, or else sorted.
     """
-    values = cell_values(dataset, given, what).infer_objects()
-    name = what if values.name is None else str(values.name)
-    if values.dtype.kind in "iuf" and not as_labels:
-        variable = Variable(name, as_numbers(values, what))
+    if not as_labels:
+        variable = Variable(name, as_numbers(values, repr(name)))
         is_missing = ~np.isfinite(variable.values)
     else:
         codes, levels = pd.factorize(values, sort=True)
         variable, is_missing = Variable(name, codes, tuple(map(str, levels))), codes < 0
     if len(rows := cells[is_missing[cells]]):
+        fault = "missing or infinite" if np.isinf(variable.values[rows]).any() else "missing"
         raise InputError(
-            f"{name!r} is missing in {len(rows):,} cells ({some_of(dataset.cells[rows], 3)}). "
+            f"{name!r} is {fault} in {len(rows):,} cells ({some_of(dataset.cells[rows], 3)}). "
             "Fill those in, or leave the cells out by giving them no pseudotime."
         )
     return variable
@@ -82,5 +94,5 @@ def find_variables(
                     "Give it as --batch or --amount.",
                 ),
             )
-        variables.append(replace(find_variable(dataset, column, what, cells), name=name))
+        variables.append(as_variable(dataset, values, name, cells, values.dtype.kind not in "iuf"))
     return variables

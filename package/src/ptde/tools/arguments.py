@@ -7,11 +7,12 @@ import numpy as np
 
 from ptde._compiled.workers import Workers
 from ptde.errors import InputError, argument
-from ptde.inputs.covariates import Covariate, find_covariates
+from ptde.inputs.covariates import find_covariates
 from ptde.inputs.dataset import Dataset, select_genes
 from ptde.inputs.limits import check_size
 from ptde.inputs.lineages import Lineage, cells_of, find_lineages
 from ptde.inputs.types import Genes, PerCell, PerCellColumns
+from ptde.inputs.variables import Variable
 from ptde.tools.depth_source import DepthSource, read_depth
 
 
@@ -21,7 +22,7 @@ class Arguments:
     lineages: list[Lineage]
     has_lineage_column: bool  # they were given as a collection, even if of one
     cells: np.ndarray  # the rows that some lineage uses
-    covariates: list[Covariate]
+    covariates: list[Variable]
     depth: DepthSource | None  # None if depth is to be ignored
     min_cells: int
 

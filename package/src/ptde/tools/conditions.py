@@ -1,6 +1,7 @@
 """Compare expression along pseudotime between conditions."""
 
 from functools import partial
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from ptde._compiled.workers import Workers, thread_count
 from ptde.design.conditions import ConditionDesign, condition_design, find_condition
+from ptde.errors import InputError
 from ptde.inputs.dataset import as_dataset
 from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
 from ptde.inputs.variables import find_variable, find_variables
@@ -32,7 +34,7 @@ def condition_test(
     pseudotime: PerCellColumns,
     condition: PerCell,
     *,
-    samples: PerCell | None,
+    samples: PerCell | EllipsisType | None = ...,
     covariates: PerCellColumns | None = None,
     reference: str | float | None = None,
     layer: str | None = None,
@@ -58,8 +60,8 @@ def condition_test(
         An obs key or a vector: two or more groups, or an amount such as age. Numbers with more
         than two values are an amount, unless `reference` is given.
     samples
-        Each cell's biological sample. None makes cells the replicates, so that any difference
-        between individuals counts as one between conditions.
+        Each cell's biological sample. It must be given. None makes cells the replicates, so that
+        any difference between individuals counts as one between conditions.
     covariates
         Properties of the samples: numbers as amounts, anything else as groups. For a paired
         design, give the donor.
@@ -90,6 +92,12 @@ def condition_test(
     >>> int(result["pvalue"].idxmin()), round(float(result["log2_fold_change"][0]))
     (0, 2)
     """
+    if isinstance(samples, EllipsisType):
+        raise InputError(
+            "Give each cell's biological sample, such as its donor or mouse, as `samples`. "
+            "`samples=None` takes cells as the replicates, and then any difference between "
+            "individuals counts as one between conditions."
+        )
     dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
     if key_added is not None:
         check_key(dataset.adata, key_added)

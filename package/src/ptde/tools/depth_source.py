@@ -7,9 +7,9 @@ import pandas as pd
 
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError, argument, setting
-from ptde.inputs.covariates import continuous
 from ptde.inputs.dataset import Dataset, cell_values
 from ptde.inputs.types import PerCell
+from ptde.inputs.variables import as_variable
 from ptde.matrix.scale import Scale
 from ptde.matrix.survey import Survey
 from ptde.notices import notify
@@ -30,7 +30,8 @@ def read_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> De
         return None
     if isinstance(depth, str) and depth == "auto":
         return DepthSource("counts of all genes")
-    values = continuous(dataset, cell_values(dataset, depth, "depth"), "depth", cells).values
+    given = cell_values(dataset, depth, "depth")
+    values = as_variable(dataset, given, "depth", cells, as_labels=False).values
     if not values[cells].min() >= 0 < values[cells].max():
         raise InputError(
             argument("depth"),

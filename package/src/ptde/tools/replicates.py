@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ptde.design.contrast import Contrast, build_contrast
 from ptde.errors import InputError, argument
-from ptde.inputs.covariates import Covariate, find_covariates
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage
 from ptde.inputs.types import PerCell, PerCellColumns
@@ -27,7 +25,7 @@ class Replicates:
     arguments: Arguments
     contrasts: list[Contrast]  # one for each lineage
     covariates: list[Variable]
-    batches: list[Covariate]  # what the test among cells, and the curves, are net of
+    batches: list[Variable]  # what the test among cells, and the curves, are net of
 
     def confirm(self, lineage: int, counts: Counts, among_cells: TestOutputs) -> TestOutputs:
         """Take the larger of the p-values among cells and among samples.
@@ -51,9 +49,7 @@ def find_replicates(
     contrasts = [_contrast(lineage, donors, others) for lineage in arguments.lineages]
     is_spanning = min(map(_share_within_samples, contrasts)) >= _SPANNING
     factors = [donors] if is_spanning else [each for each in others if each.levels is not None]
-    labels = {factor.name: pd.Categorical(factor.values) for factor in factors}
-    batches = find_covariates(dataset, labels or None, arguments.cells)
-    return Replicates(arguments, contrasts, others, batches)
+    return Replicates(arguments, contrasts, others, factors)
 
 
 def _contrast(lineage: Lineage, samples: Variable, covariates: list[Variable]) -> Contrast:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from ptde import simulation
-from ptde.inputs.covariates import Covariate
+from ptde.inputs.variables import Variable
 from ptde.tools.embedding import embed
 
 
@@ -14,7 +14,7 @@ class SyntheticNull:
     """The same cells, each with its own depth and covariates, under a model that has no time."""
 
     def __init__(
-        self, counts: sparse.csr_matrix, covariates: Sequence[Covariate], seed: int
+        self, counts: sparse.csr_matrix, covariates: Sequence[Variable], seed: int
     ) -> None:
         totals = np.maximum(np.asarray(counts.sum(axis=1), dtype=float).ravel(), 1)
         self.depth = totals / np.median(totals)
@@ -39,7 +39,7 @@ class SyntheticNull:
         return float(((points**2).sum() - (left**2).sum()) / np.linalg.norm(points, 2) ** 2)
 
 
-def _columns(covariate: Covariate) -> np.ndarray:
+def _columns(covariate: Variable) -> np.ndarray:
     values = covariate.values
     if covariate.is_categorical:
         return values[:, None] == np.arange(1, values.max() + 1)
