@@ -1,9 +1,6 @@
 """The default test's parts against their definitions, and the whole against planted truth."""
 
-from itertools import product
-
 import anndata
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +12,6 @@ from ptde.design.timeline import make_timeline
 from ptde.matrix.blocks import Block
 from ptde.stats.combine import cauchy
 from ptde.stats.thinning import Thinning
-from ptde.stats.trend import tails
 
 PVALUES = ["pvalue", "trend_pvalue", "tau_star_pvalue"]
 
@@ -38,13 +34,6 @@ def test_cauchy_combination():
     assert cauchy([[-5000.0], [0.0]], weights) == pytest.approx(-5000 + np.log(4))
     assert cauchy([[np.nan], [-3.0]], weights) == pytest.approx(-3)
     assert np.isnan(cauchy([[np.nan], [np.nan]], weights))
-
-
-def test_gamma_tail():
-    compiled = numba.njit(lambda shape, x: tails._log_upper_gamma(shape, x))
-    for shape, pvalue in product([0.05, 0.5, 6, 29, 31, 4000], [0.9, 0.5, 0.05, 1e-4, 1e-200]):
-        found = compiled(shape * 1.0, stats.gamma.isf(pvalue, shape))
-        assert found == pytest.approx(np.log(pvalue), abs=2e-3, rel=1e-4)
 
 
 def test_thinning_is_binomial():

@@ -57,6 +57,14 @@ def test_tail_of_a_gamma(shape, error):
     assert found == pytest.approx(stats.gamma.logsf(shape + scores * shape**0.5, shape), abs=error)
 
 
+@pytest.mark.parametrize("shape", [0.05, 0.5, 6, 29, 31, 4000])
+def test_tail_of_a_gamma_at_any_depth(shape):
+    pvalues = np.array([[0.7, 0.5, 0.05, 1e-2, 1e-4, 1e-10, 1e-50, 1e-200]])
+    found = np.empty_like(pvalues)
+    fill_gamma_tails((stats.gamma.isf(pvalues, shape) - shape) / shape**0.5, 2 / shape**0.5, found)
+    assert found == pytest.approx(np.log(pvalues), abs=2e-3, rel=1e-4)
+
+
 def lower_of(sizes):
     return np.append(0.0, np.cumsum(sizes))
 

@@ -3,14 +3,16 @@
 numba watches only a kernel's own file, and so misses an edit to a callee or a constant elsewhere.
 """
 
-import ast
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
+# Parsing would add a tenth of a second to every start. Text that only looks like this does no harm.
+_IMPORT = re.compile(r"^ *(?:from +(\S+) +)?import +(\((?:#.*|[^)])*\)|.*)", re.MULTILINE)
 
 
 @cache
@@ -33,22 +35,18 @@ def _read(module: str, path: Path) -> tuple[str, list[tuple[str, Path]]]:
     """The digest of one file, and the modules of ours that it imports, with their files."""
     source = path.read_bytes()
     package = module if path.stem == "__init__" else module.rpartition(".")[0]
-    names = _imported(ast.parse(source), package)
+    names = _imported(source.decode(errors="replace"), package)
     files = [(name, file) for name in names for file in _files(name)]
     return hashlib.sha256(source).hexdigest(), files
 
 
-def _imported(node: ast.AST, package: str) -> Iterator[str]:
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        origin = resolve_name("." * node.level + (node.module or ""), package)
-        yield origin
-        yield from (f"{origin}.{alias.name}" for alias in node.names)  # these may be modules
-    else:
-        for child in ast.iter_child_nodes(node):
-            if not isinstance(child, ast.expr):  # an expression holds no import statement
-                yield from _imported(child, package)
+def _imported(source: str, package: str) -> Iterator[str]:
+    for origin, listed in _IMPORT.findall(source):
+        names = re.findall(r"\w[\w.]*", listed)
+        if origin:
+            origin = resolve_name(origin, package)
+            names = [origin, *(f"{origin}.{name}" for name in names)]  # these may be modules
+        yield from names
 
 
 @cache

@@ -4,8 +4,8 @@
 |---|---|
 | `@kernel` | Python calls it. It releases the GIL, and is cached on disk with all that it calls |
 | `@routine` | Only compiled code calls it. It may allocate and return arrays |
-| `@shared` | A routine for hot loops. It counts no references, so it cannot allocate |
-| `@inner` | As `@shared`, and copied into each caller |
+| `@shared` | A routine that counts no references, so it cannot allocate |
+| `@inner` | As `@shared`, and copied into each caller. The others are real calls |
 | `at(i)` | `i` as an unsigned index |
 | `wide(i)` | `i` as a 64-bit integer |
 
@@ -23,11 +23,12 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, compiler, serialize, sigutils, types
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 from ptde._compiled import aside, cache
 from ptde._compiled.fingerprint import source_digest
-from ptde._compiled.linking import KernelCompiler
+from ptde._compiled.pipeline import Compiler
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -41,15 +42,15 @@ wide: Any = np.int64  # numba keeps narrower integers, and compiles a function f
 _njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_CALLED_BY_PYTHON = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
-_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
+_OPTIONS |= {"no_cfunc_wrapper": True, "pipeline_class": Compiler}
+_INTERNAL = {"no_cpython_wrapper": True, **_OPTIONS}
 # What numba takes from the environment that changes the code it makes.
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = _njit(**_CALLED_BY_PYTHON, **_OPTIONS)(function)
+    compiled = _njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = _KernelCache(function)
     return cast(Function, compiled)
 
@@ -60,7 +61,7 @@ def routine(function: Function) -> Function:
 
 
 def shared(function: Function) -> Function:
-    """Compile a function that hot loops call. It can neither allocate nor return an array."""
+    """Compile a routine that can neither allocate nor return an array."""
     return cast(Function, _njit(_nrt=False, **_INTERNAL)(function))
 
 
@@ -81,7 +82,7 @@ class _KernelCache(caching.NullCache):
         self._identity = (source, code.co_firstlineno, serialize.dumps(captured))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        rtsys.initialize(target_context)  # all that machine code needs; the rest is slow to import
         entry = self._entry(sig, target_context.codegen())
         if (payload := cache.load(entry)) is None:
             cache.announce_compiling()
