@@ -2,10 +2,11 @@
 
 import gc
 import os
-import runpy
 import shutil
 import subprocess
 import sys
+import textwrap
+from importlib import import_module
 from pathlib import Path
 
 import numba
@@ -14,7 +15,7 @@ import pytest
 
 import ptde
 from ptde._compiled.jit import kernel, routine
-from ptde.stats.taustar import genes, null
+from ptde.stats import curves, taustar
 
 KERNEL = """
 from ptde._compiled.jit import kernel
@@ -56,6 +57,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="looks for children with w
 def run(folder, rehearsal, when=True, then=""):
     shutil.copytree(Path(ptde.__file__).parent / "_compiled", folder / "ptde/_compiled")
     (folder / "ptde/far").mkdir()
+    rehearsal = "def rehearse():\n" + textwrap.indent(rehearsal, "    ")
     files = {"__init__": "", "near": KERNEL, "far/kernels": KERNEL, "far/rehearsal": rehearsal}
     for name, source in files.items():
         (folder / f"ptde/{name}.py").write_text(source)
@@ -90,13 +92,19 @@ def test_an_interrupt_leaves_no_process_and_no_half_written_entry(tmp_path):
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_the_rehearsal_compiles_what_a_real_call_needs():
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_the_rehearsals_compile_what_a_real_call_needs(is_tied):
     rng = np.random.default_rng(0)
-    runpy.run_module("ptde.stats.taustar.rehearsal")
+    kernels = taustar.genes._test_genes, taustar.null.time_law, curves.genes._fit_genes
+    for package in (curves, taustar):
+        import_module(f"{package.__name__}.rehearsal").rehearse(is_tied)
+    rehearsed = [len(each.signatures) for each in kernels]
     counts = rng.poisson(2.0, (200, 80)).astype(np.float32)
+    time = rng.integers(4, size=200) if is_tied else rng.random(200)
     for depth in (None, "auto"):
-        ptde.association_test(counts, rng.random(200), depth=depth)
-    assert len(genes._test_genes.signatures) == len(null.time_law.signatures) == 1
+        ptde.association_test(counts, time, depth=depth)
+    assert [len(each.signatures) for each in kernels] == rehearsed
+    assert rehearsed in ([1, 1, 1], [2, 1, 1])  # t* has a kernel for ties, and one without
 
 
 def test_other_users_of_numba_are_left_as_they_were(tmp_path, monkeypatch):
