@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -18,6 +18,8 @@ import numpy as np
 from anndata import AnnData
 
 Call = Callable[[], object]
+Table = Iterator[list[str]]
+SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"  # the workflow's
 
 
 def seconds(call: Call, clock: Callable[[], float] = time.process_time, repeats: int = 5) -> float:
@@ -31,22 +33,27 @@ def seconds(call: Call, clock: Callable[[], float] = time.process_time, repeats:
     return sorted(times)[repeats // 2]
 
 
-def r_seconds(adata: AnnData, *methods: str, every: int = 1) -> list[float]:
-    """CPU time of real R packages, or NaN for one that is not installed.
+class Cost(NamedTuple):
+    seconds: float
+    extra_bytes: float  # the most that R's heap grew by
+
+
+def r_costs(adata: AnnData, *methods: str, every: int = 1) -> list[Cost]:
+    """Of real R packages on one thread, or NaN for one that is not installed.
 
     With `every`, they get one gene in that many, and the time is scaled up.
     """
     rscript = shutil.which("Rscript")
     if rscript is None:
-        return [math.nan] * len(methods)
-    totals, matrix = np.asarray(adata.X.sum(axis=1), float), adata.X[:, ::every]
+        return [Cost(math.nan, math.nan)] * len(methods)
+    totals, matrix = np.asarray(adata.X.sum(axis=1), float).ravel(), adata.X[:, ::every]
     with TemporaryDirectory() as folder:
         matrix.astype("int32").toarray().tofile(Path(folder, "counts.bin"))
-        adata.obs["time"].to_numpy().tofile(Path(folder, "time.bin"))
-        (totals / totals.mean()).tofile(Path(folder, "sizes.bin"))
-        command = [rscript, Path(__file__).with_name("peers.R"), folder, str(matrix.shape[1])]
-        printed = subprocess.run([*command, *methods], stdout=subprocess.PIPE, check=True).stdout
-    return [float(word) * every for word in printed.split()]
+        adata.obs.assign(size=totals / totals.mean()).to_csv(Path(folder, "cells.csv"), index=False)
+        command = [rscript, Path(__file__).with_name("peers.R"), folder, SCRIPTS / "methods"]
+        subprocess.run([*command, *methods], stdout=subprocess.DEVNULL, check=True)
+        costs = np.loadtxt(Path(folder, "costs.txt"), ndmin=2)
+    return [Cost(spent * every, size) for spent, size in costs]
 
 
 class Process(NamedTuple):
@@ -64,8 +71,8 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 
 def python(*arguments: object, repeats: int = 3, **environment: str) -> Process:
-    """The median of several runs of a fresh Python."""
-    runs = []
+    """The median of several runs of a fresh Python, which keeps its bytecode as an install does."""
+    runs, environment = [], {"PYTHONDONTWRITEBYTECODE": "", **environment}
     for _ in range(repeats):
         command = [sys.executable, "-c", _MEASURE, *map(str, arguments)]
         done = subprocess.run(
@@ -76,6 +83,10 @@ def python(*arguments: object, repeats: int = 3, **environment: str) -> Process:
         wall, peak = map(float, done.stdout.split())
         runs.append(Process(wall, peak * (1 if sys.platform == "darwin" else 1024) / 1e9))
     return sorted(runs)[repeats // 2]
+
+
+def python_path(folder: Path) -> str:
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
 
 def extra_bytes(call: Call) -> int:

@@ -1,21 +1,15 @@
-"""The figures of docs/comparisons.md.
+"""The FDR and power in docs/comparisons.md. speed.py times the same simulations.
 
-Usage: python package/benchmarks/comparisons.py [accuracy] [speed] [large]. The last writes a file
-of 8 GB to the temporary folder.
+Usage: python package/benchmarks/comparisons.py
 """
 
 import logging
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import workloads
 from anndata import AnnData
-from clocks import python, seconds
 from scipy import sparse
 
 import ptde
@@ -129,28 +123,6 @@ def accuracy() -> None:
         print(f"{name:28}", np.mean(scores, axis=0).round(3), flush=True)
 
 
-def speed() -> None:
-    print("Microseconds a gene on one thread, and the ratio to the default test")
-    for name, (simulate, test) in CASES.items():
-        data = simulate(np.random.default_rng(0))
-        default = partial(DEFAULT, pseudotime=["first", "second"]) if test is LINEAGES else DEFAULT
-        own, other = (seconds(partial(each, data, n_jobs=1)) for each in (test, default))
-        print(f"{name:28} {1e6 * own / N_GENES:4.0f} {own / other:5.2f}", flush=True)
-
-
-def large() -> None:
-    with TemporaryDirectory() as folder:
-        data, table = Path(folder, "cells.h5ad"), Path(folder, "cells.csv")
-        workloads.write_repeated(workloads.counts(10_000, 20_000, density=0.05), 10**6, data)
-        sample = np.random.default_rng(0).integers(200, size=10**6)
-        labels = pd.DataFrame({"sample": sample, "group": sample % 2})
-        labels.rename(index="cell{}".format).to_csv(table)
-        keys = ["--pseudotime", "time", "--samples", "sample", "--condition", "group"]
-        command = ["-m", "ptde", "conditions", data, "--cell-table", table, *keys, "-o", "-"]
-        print("200 samples, 1,000,000 x 20,000:", python(*command, repeats=1))
-
-
 if __name__ == "__main__":
     logging.getLogger("ptde").setLevel(logging.ERROR)
-    for part in sys.argv[1:] or ["accuracy", "speed"]:
-        {"accuracy": accuracy, "speed": speed, "large": large}[part]()
+    accuracy()

@@ -1,16 +1,15 @@
-# Print the CPU seconds of each named R method on one thread.
-# Arguments: a folder with counts.bin (int32, cell after cell), time.bin and sizes.bin, the number of
-# genes, and the methods.
+# Write to costs.txt the CPU seconds of each named R method on one thread, and its heap's growth.
+# Arguments: a folder with counts.bin (int32, cell after cell) and cells.csv, the folder of the
+# workflow's adapters, and the methods.
 arguments <- commandArgs(trailingOnly = TRUE)
+in_folder <- function(name) file.path(arguments[1], name)
 
-read_all <- function(name, what, size) {
-  path <- file.path(arguments[1], name)
-  readBin(path, what, n = file.size(path) / size, size = size)
-}
-counts <- matrix(read_all("counts.bin", "integer", 4), nrow = as.integer(arguments[2]))
+obs <- read.csv(in_folder("cells.csv"))
+counts <- readBin(in_folder("counts.bin"), "integer", file.size(in_folder("counts.bin")) / 4)
+counts <- matrix(counts, ncol = nrow(obs))
 dimnames(counts) <- list(paste0("g", seq_len(nrow(counts))), paste0("c", seq_len(ncol(counts))))
-cells <- data.frame(cell = colnames(counts), pseudotime = read_all("time.bin", "double", 8))
-sizes <- read_all("sizes.bin", "double", 8)
+cells <- data.frame(cell = colnames(counts), pseudotime = obs$time)
+sizes <- obs$size
 
 fast <- function(mode) {
   function(genes) PseudotimeDE::runTauStarDE(genes, cells, counts, mode = mode, mc.cores = 1)$taustar.pv
@@ -20,19 +19,40 @@ spline <- function(genes) {
   fit <- glmGamPoi::glm_gp(counts[genes, ], design, size_factors = sizes, on_disk = FALSE)
   glmGamPoi::test_de(fit, reduced_design = design[, 1, drop = FALSE])$pval
 }
+# `columns` is evaluated only if the method is run.
+adapter <- function(name, params, columns) {
+  function(genes) {
+    source(file.path(arguments[2], name), local = TRUE)
+    job <- list(params = params, covariates = character(), threads = 1, size_factors = sizes)
+    run(counts[genes, ], data.frame(columns, row.names = colnames(counts)), job)
+  }
+}
+lamian <- adapter("lamian.R", list(method = "chisq"), list(
+  pseudotime = obs$time, sample = paste0("s", obs$sample), condition = factor(obs$group)
+))
+tradeseq <- adapter("tradeseq-lineages.R", list(nknots = 6), list(
+  pseudotime = obs$time, weight1 = is.finite(obs$first) + 0, weight2 = is.finite(obs$second) + 0
+))
 methods <- list(
   fast = list(package = "PseudotimeDE", run = fast("auto")),
   asymptotic = list(package = "PseudotimeDE", run = fast("asymptotic")),
-  glmGamPoi = list(package = "glmGamPoi", run = spline)
+  glmGamPoi = list(package = "glmGamPoi", run = spline),
+  Lamian = list(package = "Lamian", run = lamian),
+  tradeSeq = list(package = "tradeSeq", run = tradeseq)
 )
+
+heap_bytes <- function(column, ...) sum(gc(...)[, column] * c(56, 8)) # of a node, and of a word
+report <- function(...) cat(..., "\n", file = in_folder("costs.txt"), append = TRUE)
 
 for (method in methods[arguments[-(1:2)]]) {
   if (!requireNamespace(method$package, quietly = TRUE)) {
-    cat("nan\n")
+    report("nan nan")
     next
   }
   method$run(rownames(counts)[1:20]) # the warm-up loads the packages that it calls
+  before <- heap_bytes("used", reset = TRUE)
   spent <- system.time(pvalues <- method$run(rownames(counts)))
   stopifnot(mean(is.na(pvalues)) < 0.05) # failing fast is not speed
-  cat(sum(spent[c("user.self", "sys.self", "user.child", "sys.child")]), "\n")
+  seconds <- sum(spent[c("user.self", "sys.self", "user.child", "sys.child")])
+  report(seconds, heap_bytes("max used") - before)
 }

@@ -2,9 +2,9 @@
 
 Usage: python package/benchmarks/speed.py [SECTION ...]
 
-The sections are peers, inputs, features, growth, files and start; the default is all of them.
-`peers` uses the R packages that Rscript has, `inputs` the real data in PTDE_TEST_DATA if that is
-set, and `files` about 20 GB of temporary space.
+The sections are peers, comparisons, inputs, features, growth, commands, files and start. The
+default is all of them. The first two use the R packages that Rscript has, `inputs` the real data in
+PTDE_TEST_DATA if that is set, and `files` about 20 GB of temporary space.
 """
 
 import os
@@ -15,22 +15,22 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import anndata
 import clocks
+import commands
+import comparisons
 import numba
 import numpy as np
 import workloads
 from anndata import AnnData
+from clocks import Table
 
 import ptde
 
-Table = Iterator[list[str]]
 counts = cache(partial(workloads.counts, drift=2))
 
 
@@ -61,7 +61,8 @@ def against_peers() -> Table:
     for n_cells, every in ((1_000, 1), (10_000, 1), (100_000, 8)):
         adata = counts(n_cells)
         floor = clocks.seconds(partial(add_up_genes, adata.X.indices, adata.X.data, adata.n_vars))
-        of_r = clocks.r_seconds(adata, "fast", "asymptotic", "glmGamPoi", every=every)
+        costs = clocks.r_costs(adata, "fast", "asymptotic", "glmGamPoi", every=every)
+        of_r = [cost.seconds for cost in costs]
         cells = f"{n_cells:,}"
         yield [
             cells,
@@ -74,6 +75,28 @@ def against_peers() -> Table:
             spent = clocks.seconds(test(adata, depth=depth), repeats=7)
             ratios = ("" if math.isnan(r) else f"{r / spent:.0f}x" for r in of_r)
             yield [cells, name, f"{spent * 1e3:,.0f} ms", f"{spent / floor:.0f}", *ratios]
+
+
+def comparisons_against_peers() -> Table:
+    yield ["Call", "Time", "Memory", "Peer", "Its time", "Its memory", "Ratio of times"]
+    rng = np.random.default_rng(0)
+    study, fork = comparisons.study(rng, 4, 4, 500), comparisons.fork(rng, 2000)
+    # tradeSeq fits each gene by itself, so its time is linear in genes. Lamian's is not.
+    for name, call, adata, peer, every in (
+        ("`condition_test`, 4 against 4", comparisons.CONDITIONS, study, "Lamian", 1),
+        ("`lineage_test`, 2 lineages", comparisons.LINEAGES, fork, "tradeSeq", 10),
+    ):
+        own = partial(call, adata, n_jobs=1)
+        spent, size = clocks.seconds(own, repeats=7), clocks.extra_bytes(own)
+        ((of_r, r_size),) = clocks.r_costs(adata, peer, every=every)
+        theirs = [f"{of_r:.0f} s", f"{r_size / 1e6:,.0f} MB", f"{of_r / spent:,.0f}x"]
+        yield [
+            f"{name}, {adata.n_obs:,} cells",
+            f"{spent * 1e3:.0f} ms",
+            f"{size / 1e6:.0f} MB",
+            peer,
+            *(["not installed", "", ""] if math.isnan(of_r) else theirs),
+        ]
 
 
 def other_inputs() -> Table:
@@ -168,56 +191,15 @@ def growth() -> Table:
         yield [name, f"{size:,}", f"{large / small:.1f}x", f"{memory} MB"]
 
 
-def command(path: Path, **options: Any) -> clocks.Process:
-    output = path.with_name("out.tsv")
-    return clocks.python(
-        "-m", "ptde", "test", path, "--pseudotime", "time", "-j", 2, "-o", output, **options
-    )
-
-
-def files() -> Table:
-    yield ["From .h5ad to table, on two cores", "Time", "Peak memory"]
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "cells.h5ad")
-        workloads.counts(35_096, 12_834, density=0.15, drift=2).write_h5ad(path)
-        wall, peak = command(path)
-        yield ["35,096 x 12,834 at 15%", f"{wall:.1f} s", f"{peak:.2f} GB"]
-        tile = workloads.counts(20_000, 20_000, density=0.05, drift=2)
-        for n_cells in (100_000, 1_000_000):
-            workloads.write_repeated(tile, n_cells, path)
-            wall, peak = command(path, repeats=1)
-            yield [f"{n_cells:,} x 20,000 at 5%", f"{wall:.0f} s", f"{peak:.2f} GB"]
-        call = partial(ptde.association_test, anndata.read_h5ad(path, backed="r"), "time")
-        yield [
-            "Ctrl-C a third of the way into that",
-            f"{clocks.interrupt_delay(call, wall / 3):.2f} s",
-            "",
-        ]
-
-
-def start_up() -> Table:
-    yield ["Starting", "Time"]
-    yield ["`ptde --help`", f"{clocks.python('-m', 'ptde', '--help').wall:.2f} s"]
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "small.h5ad")
-        counts(1_000).write_h5ad(path)
-        first = command(path, repeats=1, NUMBA_CACHE_DIR=folder).wall
-        warm = command(path, NUMBA_CACHE_DIR=folder).wall
-        yield [
-            "Importing anndata and numba",
-            f"{clocks.python('-c', 'import anndata, numba').wall:.1f} s",
-        ]
-        yield ["`ptde test` on 1,000 cells", f"{warm:.1f} s"]
-        yield ["Compiling, on the first run", f"{first - warm:.0f} s"]
-
-
 SECTIONS = {
     "peers": against_peers,
+    "comparisons": comparisons_against_peers,
     "inputs": other_inputs,
     "features": features,
     "growth": growth,
-    "files": files,
-    "start": start_up,
+    "commands": commands.commands,
+    "files": commands.files,
+    "start": commands.start_up,
 }
 
 

@@ -1,10 +1,8 @@
-"""Time the command's start-up and readers, and the plots at a million cells.
+"""Time the plots at a million cells.
 
-Usage: python package/benchmarks/command_and_plots.py [FOLDER for the figures]
+Usage: python package/benchmarks/plots.py [FOLDER for the figures]
 """
 
-import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -40,39 +38,6 @@ def make_cells(n_cells: int) -> AnnData:
     )
 
 
-def process_seconds(*arguments: object) -> float:
-    """The least CPU time of five runs of Python."""
-
-    def once() -> float:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
-    return min(once() for _ in range(5))
-
-
-def time_command(folder: Path) -> None:
-    small, medium = make_cells(1000), make_cells(20_000)
-    small.write_h5ad(folder / "small.h5ad")
-    medium.write_h5ad(folder / "medium.h5ad")
-    medium.obs.to_csv(folder / "cells.csv")
-    medium.to_df().astype(int).T.to_csv(folder / "medium.csv")
-    test = ["-m", "ptde", "test", "--pseudotime", "time", "-j", 1, "-o", folder / "out.tsv"]
-    runs: dict[str, list[object]] = {
-        "ptde --help": ["-m", "ptde", "--help"],
-        "import anndata, numba": ["-c", "import anndata, numba"],
-        "ptde test, 1,000 cells, .h5ad": [*test, folder / "small.h5ad"],
-        "ptde test, 20,000 cells, .h5ad": [*test, folder / "medium.h5ad"],
-        "ptde test, 20,000 cells, CSV": [
-            *test,
-            folder / "medium.csv",
-            f"--cell-table={folder / 'cells.csv'}",
-        ],
-    }
-    for name, arguments in runs.items():
-        print(f"{name:<40}{process_seconds(*arguments):6.2f} s", flush=True)
-
-
 def time_plots(folder: Path) -> None:
     def timed(name: str, work: Callable[[], Any], figure: str = "") -> Any:
         start = time.process_time()
@@ -99,5 +64,4 @@ def time_plots(folder: Path) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        time_command(Path(scratch))
         time_plots(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
