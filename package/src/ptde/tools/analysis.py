@@ -1,10 +1,12 @@
 """From checked arguments to each lineage's measurements."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 
 from ptde._compiled.aside import compiling_aside
@@ -75,8 +77,10 @@ def analyse(
         notify_of_unused_batches(dataset, arguments.lineages, arguments.covariates)
     min_cells = arguments.min_cells if test else None
 
-    aside = compiling_aside("ptde.stats.taustar", when=test and workers.count > 1)
-    with aside, one_blas_thread():
+    with (
+        _sharing_compilation(arguments, adjustments, test and workers.count > 1),
+        one_blas_thread(),
+    ):
         matrix, found, scale = reader.open(needs_counts=arguments.depth is not None)
         if arguments.depth is None:
             decoding, unit, depth = scale.as_stored, 1.0, None
@@ -121,6 +125,21 @@ def analyse(
         scale=scale.name,
         has_empty_cells=depth is not None and depth.has_empty_cells,
     )
+
+
+def _sharing_compilation(
+    arguments: Arguments, adjustments: list[Adjustment], when: bool
+) -> AbstractContextManager[None]:
+    """A second process compiles about half of what the test needs."""
+
+    def case() -> dict[str, bool]:
+        if adjustments:
+            return {"is_tied": adjustments[0].has_few_times}
+        times = arguments.lineages[0].times
+        return {"is_tied": len(np.unique(times)) < len(times)}
+
+    packages = [] if arguments.depth is None else ["ptde.stats.curves"]
+    return compiling_aside(*packages, "ptde.stats.taustar", when=when, case=case)
 
 
 def _design(
