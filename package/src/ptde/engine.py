@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Ints, Longs
+from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.order import CellOrder
 from ptde.matrix.blocks import Block, find_cuts, gather_columns, gather_rows, room_for
@@ -84,7 +85,7 @@ def _answer(
     else:
         position_of_cell = np.full(matrix.shape[0], -1, np.int32)
         position_of_cell[cells] = np.arange(len(cells))
-    largest = max(offsets[last] - offsets[first] for first, last in ranges) + 1
+    largest = max(offsets[last] - offsets[first] for first, last in ranges) + 2 * WIDTH
     by_range: dict[tuple[int, int], dict[str, Any]] = {}
 
     def new_buffers() -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +94,7 @@ def _answer(
 
     def work(gene_range: tuple[int, int], buffers: tuple[np.ndarray, np.ndarray]) -> None:
         first, last = gene_range
-        starts = np.where(is_wanted[first:last], offsets[first:last] - offsets[first], -1)
+        starts = np.where(is_wanted[first:last], offsets[first:last] - offsets[first] + WIDTH, 0)
         block = Block(np.arange(first, last), starts, starts.copy(), *buffers)
         if matrix.lines_are_cells:
             gather_rows(all_cells, decoding, cells, first, cuts[first], cuts[last], block)

@@ -1,7 +1,7 @@
 """Words: `WIDTH` numbers of 32 bits, which compiled code treats as a single number.
 
 A loop over words does in one go what LLVM would vectorise only as several loops, if at all. Words
-take `+ - * & ^ << >>` with each other and with plain numbers, as unsigned integers do. A word may
+take `+ - * & | ^ << >>` with each other and with plain numbers, as unsigned integers do. A word may
 also hold the bits of a float32. Places in arrays are unchecked.
 """
 
@@ -23,7 +23,7 @@ Words: TypeAlias = Any
 _extending: Any = extending
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _INTS, _SINGLES = ir.VectorType(_INT32, WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
-_TWICE = ir.VectorType(_INT32, 2 * WIDTH)
+_TWICE, _DOUBLES = ir.VectorType(_INT32, 2 * WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
 # For each set of lanes, as bits: those lanes first.
 _PICKS = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
 _PICKS = _PICKS.astype(np.int32)
@@ -59,6 +59,7 @@ for _operation, _emit in {
     operator.sub: ir.IRBuilder.sub,
     operator.mul: ir.IRBuilder.mul,
     operator.and_: ir.IRBuilder.and_,
+    operator.or_: ir.IRBuilder.or_,
     operator.xor: ir.IRBuilder.xor,
     operator.lshift: ir.IRBuilder.shl,
     operator.rshift: ir.IRBuilder.lshr,
@@ -112,8 +113,11 @@ def store_words(_: Any, array: Any, start: Any, words: Any) -> Any:
 
 @intrinsic
 def look_up(_: Any, keys: Any, start: Any, table: Any) -> Any:
-    """As `words_at`, but the table's items at the keys from `start`, or at their upper halves."""
-    stride, item = keys.dtype.bitwidth // 32, ir.IntType(table.dtype.bitwidth)
+    """As `words_at`, but the table's items at the keys from `start`, or at their upper halves.
+
+    A row of two 32-bit items counts as one of 64 bits.
+    """
+    stride, item = keys.dtype.bitwidth // 32, ir.IntType(table.dtype.bitwidth * table.ndim)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = _vector_at(context, builder, signature, args, _INT32)
@@ -136,8 +140,12 @@ def _as_singles(builder: Any, words: Any) -> Any:
 
 @intrinsic
 def as_pack(_: Any, singles: Any) -> Any:
-    doubles = ir.VectorType(ir.DoubleType(), WIDTH)
-    return PACK(singles), _lowering(lambda b, words: b.fpext(_as_singles(b, words), doubles))
+    return PACK(singles), _lowering(lambda b, words: b.fpext(_as_singles(b, words), _DOUBLES))
+
+
+@intrinsic
+def whole_as_pack(_: Any, whole: Any) -> Any:
+    return PACK(whole), _lowering(lambda b, words: b.sitofp(words, _DOUBLES))
 
 
 @intrinsic
@@ -169,15 +177,23 @@ def clip(_: Any, words: Any, lowest: Any, highest: Any) -> Any:
     return _WORDS(words, lowest, highest), _lowering(emit)
 
 
+def _lanes_where(comparison: str) -> Callable[..., Any]:
+    def emit(builder: Any, words: Any, other: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed(comparison, words, other), ir.IntType(WIDTH))
+        return builder.zext(bits, _INT64)
+
+    return _lowering(emit)
+
+
 @intrinsic
 def lanes_above(_: Any, words: Any, floor: Any) -> Any:
     """A bit for each lane that is greater, as signed integers."""
+    return types.int64(words, floor), _lanes_where(">")
 
-    def emit(builder: Any, words: Any, floor: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed(">", words, floor), ir.IntType(WIDTH))
-        return builder.zext(bits, _INT64)
 
-    return types.int64(words, floor), _lowering(emit)
+@intrinsic
+def lanes_unlike(_: Any, words: Any, other: Any) -> Any:
+    return types.int64(words, other), _lanes_where("!=")
 
 
 @inner

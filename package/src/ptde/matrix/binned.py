@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.intrinsics import borrowed
-from ptde._compiled.jit import Floats, Ints, at, kernel
+from ptde._compiled.intrinsics import add_pair, borrowed
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, read
+from ptde.matrix.slab import Decoding, Slab, new_buffers, read_counts
 
 _TABLE_ENTRIES = 2**24  # for all threads together
 
@@ -35,11 +35,12 @@ def binned_sums(
     places, all_weights = np.full((n_cells, 2), -1, np.int32), np.zeros(n_cells)
     places[cells, 0], places[cells, 1], all_weights[cells] = units * n_bins + bins, bins, weights
     n_threads = min(workers.count, max(_TABLE_ENTRIES // (n_units * n_bins * n_genes), 1))
-    sums, squares = matrix.sum_over_slabs(
+    sums, squares = matrix.sum_over_cells(
         "Summing",
         replace(workers, count=n_threads),
+        cells[places[cells, 0].argsort()],  # so that one row of sums stays in the cache
         lambda: (np.zeros((n_units * n_bins, n_genes)), np.zeros((n_bins, n_genes, 2))),
-        lambda slab, mine: _add(slab, decoding, places, all_weights, *mine),
+        lambda slab, lines, mine: _add(slab, decoding, lines, places, all_weights, *mine),
     )
     return BinnedSums(
         sums.reshape(n_units, n_bins, n_genes), squares[..., 0], squares[..., 1].sum(axis=0)
@@ -48,20 +49,41 @@ def binned_sums(
 
 @kernel
 def _add(
-    slab: Slab, decoding: Decoding, places: Ints, weights: Floats, sums: Floats, squares: Floats
+    slab: Slab,
+    decoding: Decoding,
+    lines: Longs,
+    places: Ints,
+    weights: Floats,
+    sums: Floats,
+    squares: Floats,
 ) -> None:
+    buffers = new_buffers(slab)
     slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    for line in range(len(slab.offsets) - 1):
+    for line in lines:
         own = slab.first_line + line
-        if slab.lines_are_cells and places[own, 0] < 0:
-            continue
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
-            cell = at(own) if slab.lines_are_cells else at(indices[k])
-            gene = at(indices[k]) if slab.lines_are_cells else at(own)
-            row, stage, value = places[cell, 0], at(places[cell, 1]), values[k]
-            if row >= 0:
-                sums[at(row), gene] += value
-                squares[stage, gene, 0] += value * value * weights[cell]
-                squares[stage, gene, 1] += value != 0
+        indices, counts = read_counts(slab, decoding, line, buffers)
+        if slab.lines_are_cells:
+            row, stage, weight = places[own, 0], places[own, 1], weights[own]
+            for k in range(len(indices)):
+                _add_entry(row, stage, indices[k], counts[k], weight, sums, squares)
+        else:
+            for k in range(len(indices)):
+                cell = at(indices[k])
+                if places[cell, 0] >= 0:
+                    _add_entry(
+                        places[cell, 0],
+                        places[cell, 1],
+                        own,
+                        counts[k],
+                        weights[cell],
+                        sums,
+                        squares,
+                    )
+
+
+@inner
+def _add_entry(
+    row: int, stage: int, gene: int, count: float, weight: float, sums: Floats, squares: Floats
+) -> None:
+    sums[at(row), at(gene)] += count
+    add_pair(squares, 2 * (stage * sums.shape[1] + gene), weight * count * count, count != 0)

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.intrinsics import borrowed, prefetch
+from ptde._compiled.intrinsics import borrowed, load_as, prefetch
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, wide
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.words import Words, words_at
 from ptde.matrix.ranks import rank_whole_numbers
-from ptde.matrix.slab import Decoding, Slab, has_plain_rows, index_at, read
+from ptde.matrix.slab import Decoding, Slab, index_at, is_plain, prefetch_entry, read
 
-_LOOK_AHEAD = 8  # rows; they are visited out of order, so the processor cannot guess them
+_LOOK_AHEAD = 6  # rows; they are visited out of order, so the processor cannot guess them
 
 
 class Block(NamedTuple):
@@ -21,7 +21,7 @@ class Block(NamedTuple):
     """
 
     genes: Longs  # the matrix's columns
-    starts: Longs  # -1 while gathering, for a gene that is not wanted
+    starts: Longs  # 0 while gathering, for a gene that is not wanted: entry 0 is a dump
     ends: Longs
     entries: Longs  # see `pack`
     values: Floats  # beside the entries, in full precision; empty for counts
@@ -54,6 +54,12 @@ def pack(position: int, value: float) -> int:
 @inner
 def position_in(entry: int) -> int:
     return entry >> 32
+
+
+@inner
+def position_at(entries: Longs, index: int) -> int:
+    """The index may lie in the padding after a gene's entries."""
+    return load_as(entries, 2 * index + 1, np.uint32)
 
 
 @inner
@@ -111,38 +117,47 @@ def gather_rows(
         prefetch(left, cell * 4)
         prefetch(right, cell * 4)
         cell = cells[at(min(position + _LOOK_AHEAD, last))]
-        start, length = slab.offsets[at(cell)] + left[at(cell)], right[at(cell)] - left[at(cell)]
-        for entry in range(start, start + min(length, 128) + 16, 16):
-            prefetch(slab.indices, entry * slab.index_size)
-            prefetch(slab.values, entry * slab.value_size)
+        upcoming = slab.offsets[at(cell)] + left[at(cell)]
+        prefetch_entry(slab, upcoming + right[at(cell)] - left[at(cell)] - 1)
 
         cell = wide(cells[position])
-        start, stop = (
-            slab.offsets[at(cell)] + left[at(cell)],
-            slab.offsets[at(cell)] + right[at(cell)],
-        )
-        if has_plain_rows(slab, decoding):
-            _scatter(
-                slab.plain_indices[start:stop],
-                slab.plain_values[start:stop],
-                position,
-                first_gene,
-                block,
-            )
+        start = slab.offsets[at(cell)] + left[at(cell)]
+        stop = slab.offsets[at(cell)] + right[at(cell)]
+        if is_plain(slab, decoding):
+            genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
+            _scatter(genes, row, position, first_gene, block, slab, upcoming)
         else:
+            for entry in range(upcoming, upcoming + stop - start, WIDTH):
+                prefetch_entry(slab, entry)
             count = read(slab, decoding, cell, start, stop, indices, values)
-            _scatter(indices[:count], values, position, first_gene, block)
+            _scatter(indices[:count], values, position, first_gene, block, slab, upcoming)
 
 
 @inner
-def _scatter(genes: Ints, values: np.ndarray, position: int, first_gene: int, block: Block) -> None:
-    for k in range(len(genes)):
-        gene = at(genes[k] - first_gene)
-        end = block.ends[gene]
-        if end >= 0:
-            block.ends[gene] = end + 1
-            prefetch(block.entries, end * 8 + 128)
-            _put(block, end, position, values[k])
+def _scatter(
+    genes: Ints,
+    values: np.ndarray,
+    position: int,
+    first_gene: int,
+    block: Block,
+    slab: Slab,
+    upcoming: int,
+) -> None:
+    for first in range(0, len(genes) - WIDTH + 1, WIDTH):
+        prefetch_entry(slab, upcoming + first)
+        for k in range(first, first + WIDTH):
+            _append(block, genes[at(k)] - first_gene, position, values[at(k)])
+    prefetch_entry(slab, upcoming + (len(genes) & -WIDTH))
+    for k in range(len(genes) & -WIDTH, len(genes)):
+        _append(block, genes[at(k)] - first_gene, position, values[at(k)])
+
+
+@inner
+def _append(block: Block, gene: int, position: int, value: float) -> None:
+    end = block.ends[at(gene)]
+    block.ends[at(gene)] = end + (end != 0)
+    prefetch(block.entries, end * 8 + 64)
+    _put(block, end, position, value)
 
 
 @inner
@@ -159,7 +174,7 @@ def gather_columns(slab: Slab, decoding: Decoding, position_of_cell: Ints, block
     ranks = np.empty(slab.line_length, np.int32)
     for line in range(len(block.starts)):
         start = block.starts[line]
-        if start < 0:
+        if start == 0:
             continue
         count = read(
             slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], positions, values

@@ -15,10 +15,14 @@ SLAB_ENTRIES = 2**22  # short enough for Ctrl-C, progress and even shares among 
 Totals = tuple[np.ndarray, ...]
 
 
+def _count_ranges(n_entries: int, most_entries: int, n_threads: int) -> int:
+    return max(-(-n_entries // (most_entries * n_threads)), 1) * n_threads
+
+
 def split_evenly(offsets: Longs, most_entries: int, n_threads: int = 1) -> list[tuple[int, int]]:
     """Ranges of lines with about equal numbers of entries, as many for each thread."""
     total = int(offsets[-1] - offsets[0])
-    n_ranges = max(-(-total // (most_entries * n_threads)), 1) * n_threads
+    n_ranges = _count_ranges(total, most_entries, n_threads)
     cuts = np.searchsorted(offsets, offsets[0] + np.arange(1, n_ranges) * (total / n_ranges))
     return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))
 
@@ -57,7 +61,34 @@ class Matrix:
         """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
         parts = self.parts(workers.count)
         totals = workers.run(label, parts, new_totals, lambda load, mine: add(load(), mine))
-        for others in totals[1:]:
-            for total, other in zip(totals[0], others, strict=True):
-                combine(total, other, out=total)
-        return totals[0]
+        return _combined(totals, combine)
+
+    def sum_over_cells(
+        self,
+        label: str,
+        workers: Workers,
+        cells: np.ndarray,
+        new_totals: Callable[[], Totals],
+        add: Callable[[Slab, Longs, Totals], None],
+    ) -> Totals:
+        """The same, but `add` is also given the lines to visit: these cells, in this order, or
+        else all of the slab's genes."""
+        if not self.lines_are_cells:
+            return self.sum_over_slabs(
+                label,
+                workers,
+                new_totals,
+                lambda slab, mine: add(slab, np.arange(len(slab.offsets) - 1), mine),
+            )
+        slab, rows = self.load(0, self.shape[0]), cells.astype(np.int64, copy=False)
+        n_entries = int(self.offsets[-1]) * len(rows) // self.shape[0]
+        parts = np.array_split(rows, _count_ranges(n_entries, SLAB_ENTRIES, workers.count))
+        totals = workers.run(label, parts, new_totals, lambda lines, mine: add(slab, lines, mine))
+        return _combined(totals, np.add)
+
+
+def _combined(totals: list[Totals], combine: np.ufunc) -> Totals:
+    for others in totals[1:]:
+        for total, other in zip(totals[0], others, strict=True):
+            combine(total, other, out=total)
+    return totals[0]

@@ -10,7 +10,7 @@ from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, p
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.matrix.layout import Totals
 from ptde.matrix.rows import copy_rows
-from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
+from ptde.matrix.slab import Decoding, Slab, is_plain, read
 from ptde.matrix.sums import Sums, rounded
 
 _BITS = 14
@@ -156,7 +156,7 @@ def _add_products(
     for k in range(len(lines)):
         line, upcoming = lines[k], slab.offsets[lines[min(k + 1, len(lines) - 1)]]
         start, stop = slab.offsets[line], slab.offsets[line + 1]
-        if has_plain_rows(slab, decoding):
+        if is_plain(slab, decoding):
             genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
             _add_line(genes, row, places[k], to_lines, vectors, products, slab, upcoming)
         else:

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptde._compiled.intrinsics import load_as
-from ptde._compiled.jit import Floats, Ints, Longs, at, inner, shared
+from ptde._compiled.intrinsics import count_ones, load_as, prefetch
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, shared
+from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import lanes_unlike, picked, picks_of, store_words, words_at
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
 AS_STORED, AS_COUNTS = range(2)
@@ -28,7 +30,7 @@ class Slab(NamedTuple):
     value_size: int
     value_type: int
     # The same arrays where they are int32 and float32, as most are; else empty. Kernels take
-    # rows straight from these, which spares the copy that `read` makes.
+    # lines straight from these, which spares the copy that `read` makes.
     plain_indices: Ints
     plain_values: np.ndarray
 
@@ -71,7 +73,7 @@ def compressed_slab(
 ) -> Slab:
     """Without indices, every line is whole."""
     indices, index_size = (np.empty(0), 0) if indices is None else (indices, indices.itemsize)
-    is_plain = lines_are_cells and index_size == 4 and values.dtype == np.float32
+    as_usual = index_size == 4 and values.dtype == np.float32
     return Slab(
         lines_are_cells,
         0,
@@ -83,8 +85,8 @@ def compressed_slab(
         _bytes(values),
         values.itemsize,
         VALUE_TYPES.index(values.dtype),
-        _bytes(indices)[: None if is_plain else 0].view(np.int32),
-        _bytes(values)[: None if is_plain else 0].view(np.float32),
+        _bytes(indices)[: None if as_usual else 0].view(np.int32),
+        _bytes(values)[: None if as_usual else 0].view(np.float32),
     )
 
 
@@ -103,8 +105,14 @@ def _copy(source: np.ndarray, start: int, count: int, dtype: Any, out: np.ndarra
 
 
 @inner
-def has_plain_rows(slab: Slab, decoding: Decoding) -> bool:
+def is_plain(slab: Slab, decoding: Decoding) -> bool:
     return len(slab.plain_values) > 0 and decoding.mode == AS_STORED and not decoding.drop_zeros
+
+
+@inner
+def prefetch_entry(slab: Slab, entry: int) -> None:
+    prefetch(slab.indices, entry * slab.index_size)
+    prefetch(slab.values, entry * slab.value_size)
 
 
 @inner
@@ -190,15 +198,27 @@ def _decode(decoding: Decoding, cell: int, count: int, indices: Ints, values: Fl
         else:
             for k in range(count):
                 values[k] = _whole(values[k] * decoding.per_unit[at(indices[k])])
+    return _drop_zeros(count, indices, values)
+
+
+@inner
+def _drop_zeros(count: int, indices: Ints, values: Floats) -> int:
     has_zeros = False
     for k in range(count):
         has_zeros |= values[k] == 0.0
     if not has_zeros:
         return count
     kept = 0
-    for k in range(count):
-        indices[at(kept)], values[at(kept)] = indices[k], values[k]
-        kept += values[k] != 0.0
+    for first in range(0, count - WIDTH + 1, WIDTH):
+        upper, lower = words_at(values, first)
+        lanes = lanes_unlike((upper << 1) | lower, 0)  # without the sign
+        picks = picks_of(lanes)
+        store_words(indices, kept, picked(words_at(indices, first), picks))
+        store_words(values, kept, (picked(upper, picks), picked(lower, picks)))
+        kept += count_ones(lanes)
+    for k in range(count & -WIDTH, count):
+        indices[at(kept)], values[at(kept)] = indices[at(k)], values[at(k)]
+        kept += values[at(k)] != 0.0
     return kept
 
 
@@ -207,3 +227,29 @@ def _whole(value: float) -> float:
     """Within the range that kernels index by, whatever came in."""
     value = value if value > 0.0 else 0.0
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
+
+
+class Buffers(NamedTuple):
+    indices: Ints
+    values: Floats
+    counts: np.ndarray
+
+
+@routine
+def new_buffers(slab: Slab) -> Buffers:
+    size = slab.line_length
+    return Buffers(np.empty(size, np.int32), np.empty(size), np.empty(size, np.float32))
+
+
+@routine
+def read_counts(
+    slab: Slab, decoding: Decoding, line: int, buffers: Buffers
+) -> tuple[Ints, np.ndarray]:
+    """A line's indices and counts, as float32. They are the slab's own if they can be."""
+    start, stop = slab.offsets[at(line)], slab.offsets[at(line + 1)]
+    if is_plain(slab, decoding):
+        return slab.plain_indices[start:stop], slab.plain_values[start:stop]
+    count = read(slab, decoding, line, start, stop, buffers.indices, buffers.values)
+    for k in range(count):
+        buffers.counts[k] = buffers.values[k]
+    return buffers.indices[:count], buffers.counts[:count]

@@ -9,13 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ptde._compiled.intrinsics import borrowed
-from ptde._compiled.jit import Floats, Ints, at, inner, kernel
+from ptde._compiled.intrinsics import add_pair, borrowed
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
+from ptde._compiled.packs import WIDTH, lane
+from ptde._compiled.words import as_pack, words_at
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
+from ptde.matrix.slab import Decoding, Slab, new_buffers, prefetch_entry, read_counts
 
-_TABLE_ENTRIES = 2**24  # of groups x genes, for all threads together
+_TABLE_ENTRIES = 2**23  # of groups x genes, for all threads together
+_FEWEST_SUMS = 8  # for a column, whose additions would otherwise wait for each other
 
 
 def rounded(weights: Floats, bits: int) -> Floats:
@@ -35,123 +38,97 @@ class Sums:
 
     def moments(
         self, groups: np.ndarray, n_groups: int, weights: Floats | None = None
-    ) -> tuple[Floats, ...]:
+    ) -> tuple[Floats, Floats]:
         """Groups x genes sums, and each gene's sum of squares with a weight for each cell."""
-        weights = np.ones(len(groups)) if weights is None else rounded(weights, 18)
-        return self._by_gene(groups, n_groups, weights, True)
-
-    def by_gene(self, groups: np.ndarray, n_groups: int, weights: Floats) -> Floats:
-        """Groups x genes sums, with a weight for each cell."""
-        return self._by_gene(groups, n_groups, rounded(weights, 16), False)[0]
+        matrix, cells, n_cells = self.matrix, self.cells, self.matrix.shape[0]
+        all_weights = np.zeros(n_cells)
+        all_weights[cells] = 1.0 if weights is None else rounded(weights, 18)
+        if matrix.lines_are_cells:
+            copies, shape = 1, (n_groups, self.n_genes, 2)
+            order = groups.astype(np.min_scalar_type(n_groups)).argsort(kind="stable")
+            cells = cells[order]  # so that one group's sums stay in the cache
+        else:
+            copies = max(_FEWEST_SUMS // n_groups, 1)
+            shape = (self.n_genes, n_groups * copies + 1, 2)  # the last takes the other cells
+        places = np.full(n_cells, n_groups * copies, np.int32)
+        places[self.cells] = groups if copies == 1 else groups * copies + self.cells % copies
+        n_threads = min(self.workers.count, max(_TABLE_ENTRIES // int(n_groups * self.n_genes), 1))
+        (table,) = matrix.sum_over_cells(
+            f"Summing, pass {next(self._passes)}",
+            replace(self.workers, count=n_threads),
+            cells,
+            lambda: (np.zeros(shape),),
+            lambda slab, lines, mine: _add_by_gene(
+                slab, self.decoding, lines, places, all_weights, *mine
+            ),
+        )
+        if not matrix.lines_are_cells:
+            table = (
+                table[:, :-1].reshape(self.n_genes, n_groups, copies, 2).sum(axis=2).swapaxes(0, 1)
+            )
+        return np.ascontiguousarray(table[..., 0]), table[..., 1].sum(axis=0)
 
     def by_cell(self, weights: Floats) -> Floats:
         """Each cell's sum, with a weight for each gene."""
         weights = rounded(weights, 24)
-        (sums,) = self.matrix.sum_over_slabs(
+        (sums,) = self.matrix.sum_over_cells(
             f"Summing, pass {next(self._passes)}",
             self.workers,
+            self.cells,
             lambda: (np.zeros(self.matrix.shape[0]),),
-            lambda slab, mine: _add_by_cell(slab, self.decoding, weights, *mine),
+            lambda slab, lines, mine: _add_by_cell(slab, self.decoding, lines, weights, *mine),
         )
         return sums[self.cells]
 
-    def _by_gene(
-        self, groups: np.ndarray, n_groups: int, weights: Floats, moments: bool
-    ) -> tuple[Floats, ...]:
-        n_cells, n_genes = self.matrix.shape
-        all_groups, all_weights = np.full(n_cells, -1, np.int32), np.zeros(n_cells)
-        all_groups[self.cells], all_weights[self.cells] = groups, weights
-        n_threads = min(self.workers.count, max(_TABLE_ENTRIES // int(n_groups * n_genes), 1))
-        return self.matrix.sum_over_slabs(
-            f"Summing, pass {next(self._passes)}",
-            replace(self.workers, count=n_threads),
-            lambda: (np.zeros((n_groups, n_genes)), np.zeros(n_genes * moments)),
-            lambda slab, mine: _add_by_gene(slab, self.decoding, all_groups, all_weights, *mine),
-        )
-
 
 @inner
-def _add_row(
-    indices: Ints,
-    values: np.ndarray,
-    weight: float,
-    sums: Floats,
-    squares: Floats,
-) -> None:
-    if len(squares) == 0:
-        for k in range(len(indices)):
-            sums[at(indices[k])] += values[k] * weight
-        return
-    for k in range(len(indices)):
-        gene, value = at(indices[k]), np.float64(values[k])
-        sums[gene] += value
-        squares[gene] += value * value * weight
-
-
-@inner
-def _row_sum(indices: Ints, values: np.ndarray, weights: Floats) -> float:
-    total = 0.0
-    for k in range(len(indices)):
-        total += values[k] * weights[at(indices[k])]
-    return total
+def _upcoming(slab: Slab, lines: Longs, done: int) -> int:
+    """The first entry of the next line, which may lie anywhere."""
+    return slab.offsets[at(lines[at(min(done + 1, len(lines) - 1))])]
 
 
 @kernel
 def _add_by_gene(
-    slab: Slab,
-    decoding: Decoding,
-    groups: Ints,
-    weights: Floats,
-    sums: Floats,
-    squares: Floats,
+    slab: Slab, decoding: Decoding, lines: Longs, places: Ints, weights: Floats, table: Floats
 ) -> None:
-    slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    for line in range(len(slab.offsets) - 1):
-        own = slab.first_line + line
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        if slab.lines_are_cells and groups[own] < 0:
+    owned = new_buffers(slab)
+    slab, decoding, table = borrowed(slab), borrowed(decoding), borrowed(table)
+    for done in range(len(lines)):
+        own, upcoming = slab.first_line + lines[done], _upcoming(slab, lines, done)
+        indices, counts = read_counts(slab, decoding, lines[done], owned)
+        if not slab.lines_are_cells:
+            sums = table[own]
+            for k in range(len(indices)):
+                cell, count = at(indices[k]), np.float64(counts[k])
+                add_pair(sums, 2 * places[cell], count, count * count * weights[cell])
             continue
-        if has_plain_rows(slab, decoding):
-            _add_row(
-                slab.plain_indices[start:stop],
-                slab.plain_values[start:stop],
-                weights[own],
-                sums[groups[own]],
-                squares,
-            )
-            continue
-        count = read(slab, decoding, line, start, stop, indices, values)
-        if slab.lines_are_cells:
-            _add_row(indices[:count], values, weights[own], sums[groups[own]], squares)
-        else:
-            square = 0.0
-            for k in range(count):
-                cell = at(indices[k])
-                if groups[cell] >= 0:
-                    sums[at(groups[cell]), at(own)] += values[k] * (
-                        1.0 if len(squares) else weights[cell]
-                    )
-                    square += values[k] * values[k] * weights[cell]
-            if len(squares):
-                squares[own] += square
+        sums, weight = table[places[own]], weights[own]
+        for first in range(0, len(indices) - WIDTH + 1, WIDTH):
+            prefetch_entry(slab, upcoming + first)
+            some = as_pack(words_at(counts, first))
+            squares = some * some * weight
+            for k in range(WIDTH):
+                add_pair(sums, 2 * indices[at(first + k)], lane(some, k), lane(squares, k))
+        for k in range(len(indices) & -WIDTH, len(indices)):
+            count = np.float64(counts[at(k)])
+            add_pair(sums, 2 * indices[at(k)], count, count * count * weight)
 
 
 @kernel
-def _add_by_cell(slab: Slab, decoding: Decoding, weights: Floats, sums: Floats) -> None:
+def _add_by_cell(
+    slab: Slab, decoding: Decoding, lines: Longs, weights: Floats, sums: Floats
+) -> None:
+    owned = new_buffers(slab)
     slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    for line in range(len(slab.offsets) - 1):
-        own = slab.first_line + line
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        if has_plain_rows(slab, decoding):
-            sums[own] = _row_sum(
-                slab.plain_indices[start:stop], slab.plain_values[start:stop], weights
-            )
-            continue
-        count = read(slab, decoding, line, start, stop, indices, values)
+    for done in range(len(lines)):
+        own = slab.first_line + lines[done]
+        indices, counts = read_counts(slab, decoding, lines[done], owned)
         if slab.lines_are_cells:
-            sums[own] = _row_sum(indices[:count], values, weights)
+            total = 0.0
+            for k in range(len(indices)):
+                total += counts[k] * weights[at(indices[k])]
+            sums[own] = total
         else:
-            for k in range(count):
-                sums[at(indices[k])] += values[k] * weights[own]
+            weight = weights[own]
+            for k in range(len(indices)):
+                sums[at(indices[k])] += counts[k] * weight

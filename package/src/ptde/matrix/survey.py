@@ -6,14 +6,14 @@ import numpy as np
 
 from ptde._compiled.intrinsics import borrowed
 from ptde._compiled.jit import Ints, Longs, at, inner, kernel
+from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, has_plain_rows, read
-from ptde.matrix.structure import corrupt
+from ptde.matrix.slab import Decoding, Slab, is_plain, prefetch_entry, read
 
 _LARGEST_COUNT = 2**20  # larger whole numbers are ranked by sorting, like any others
 ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left of a zero
-_FRACTIONAL, _NEGATIVE, _LARGE, _ZERO, _DISORDERED, _OUT_OF_RANGE = range(6)
+_FRACTIONAL, _NEGATIVE, _LARGE, _ZERO, _DISORDERED = range(5)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Survey:
     has_negatives: bool
     has_large_values: bool
     stores_zeros: bool
-    is_canonical: bool  # indices rise along every line
+    is_canonical: (
+        bool  # indices rise along every line, within the shape. If not, the rest is partial
+    )
 
     @property
     def is_counts(self) -> bool:
@@ -38,13 +40,11 @@ def survey(matrix: Matrix, workers: Workers) -> Survey:
         "Checking",
         workers,
         lambda: (
-            *(np.zeros(size, np.int64) for size in (n_genes, n_genes, 6)),
+            *(np.zeros(size, np.int64) for size in (n_genes, n_genes, 5)),
             np.zeros(n_cells, np.uint32),
         ),
-        lambda slab, totals: _survey(slab, Decoding(), *totals),
+        lambda slab, totals: _survey(slab, Decoding(drop_zeros=slab.index_size == 0), *totals),
     )
-    if flags[_OUT_OF_RANGE]:
-        raise corrupt("it has indices outside its shape")
     return Survey(
         detected=detected,
         fingerprints=fingerprints,
@@ -70,22 +70,16 @@ def _survey(
     indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
-        own, length = slab.first_line + line, slab.line_length
-        gene = -1 if slab.lines_are_cells else own
-        if stop - start > length:
+        if stop - start > slab.line_length:
             flags[_DISORDERED] = 1
-        elif has_plain_rows(slab, decoding):
-            genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
-            _survey_line(genes, row, gene, length, detected, not_finite, flags)
-            fingerprints[own] = _fingerprint(genes, row)
+        elif is_plain(slab, decoding):
+            own, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
+            _survey_line(slab, line, own, row, detected, not_finite, flags, fingerprints)
         else:
             count = read(slab, decoding, line, start, stop, indices, values)
-            _survey_line(indices[:count], values[:count], gene, length, detected, not_finite, flags)
-            if slab.lines_are_cells:
-                fingerprints[own] = _fingerprint(indices[:count], values)
-            elif not flags[_OUT_OF_RANGE]:
-                for k in range(count):
-                    fingerprints[at(indices[k])] += _hash(gene, values[k])
+            flags[_ZERO] |= count < stop - start
+            own, row64 = indices[:count], values[:count]
+            _survey_line(slab, line, own, row64, detected, not_finite, flags, fingerprints)
 
 
 @inner
@@ -96,47 +90,62 @@ def _hash(gene: int, value: float) -> np.uint32:
 
 
 @inner
-def _fingerprint(genes: Ints, values: np.ndarray) -> np.uint32:
-    total = np.uint32(0)
-    for k in range(len(genes)):
-        total = np.uint32(total + _hash(genes[k], values[k]))
-    return total
-
-
-@inner
 def _survey_line(
+    slab: Slab,
+    line: int,
     indices: Ints,
     values: np.ndarray,
-    gene: int,
-    length: int,
     detected: Longs,
     not_finite: Longs,
     flags: Longs,
+    fingerprints: np.ndarray,
+) -> None:
+    if len(indices) == 0:
+        return
+    # In rising order, the ends show the range. Any other order is checked when it is mended.
+    disordered = indices[0] < 0 or indices[len(indices) - 1] >= slab.line_length
+    unusual, fingerprint = _is_unusual(values[0]), _hash(indices[0], values[0])
+    for k in range(len(indices) - 1):
+        disordered |= indices[k] >= indices[k + 1]
+        unusual |= _is_unusual(values[k + 1])
+        fingerprint = np.uint32(fingerprint + _hash(indices[k + 1], values[k + 1]))
+    if disordered:
+        flags[_DISORDERED] = 1
+        return
+    own, upcoming = slab.first_line + line, slab.offsets[line + 1]
+    if slab.lines_are_cells:
+        fingerprints[own] = fingerprint
+        for first in range(0, len(indices) - WIDTH + 1, WIDTH):
+            prefetch_entry(slab, upcoming + first)
+            for k in range(first, first + WIDTH):
+                detected[at(indices[at(k)])] += 1
+        for k in range(len(indices) & -WIDTH, len(indices)):
+            detected[at(indices[at(k)])] += 1
+    else:
+        detected[own] += len(indices)
+        for k in range(len(indices)):
+            fingerprints[at(indices[k])] += _hash(own, values[k])
+    if unusual:
+        _note_unusual(
+            -1 if slab.lines_are_cells else own, indices, values, detected, not_finite, flags
+        )
+
+
+@inner
+def _is_unusual(value: float) -> bool:
+    single = np.float32(value)  # narrow constants keep a float32's tests narrow
+    return (
+        (np.rint(value) != value)
+        | (single <= np.float32(0))
+        | (single >= np.float32(_LARGEST_COUNT))
+    )
+
+
+@inner
+def _note_unusual(
+    gene: int, indices: Ints, values: np.ndarray, detected: Longs, not_finite: Longs, flags: Longs
 ) -> None:
     """`gene` is the line's, or -1 if the line is a cell."""
-    disordered, outside = False, len(indices) > 0 and not 0 <= indices[0] < length
-    for k in range(len(indices) - 1):
-        index = indices[k + 1]
-        disordered |= indices[k] >= index
-        if not 0 <= index < length:
-            outside = True
-        elif gene < 0:
-            detected[at(index)] += 1
-    if outside:
-        flags[_OUT_OF_RANGE] = 1
-        return
-    flags[_DISORDERED] |= disordered
-    if gene >= 0:
-        detected[gene] += len(indices)
-    elif len(indices):
-        detected[indices[0]] += 1
-    unusual = False
-    for k in range(len(values)):
-        unusual |= (
-            (np.rint(values[k]) != values[k]) | (values[k] <= 0) | (values[k] >= _LARGEST_COUNT)
-        )
-    if not unusual:
-        return
     fractional, negative, large, bad, zero = False, False, False, False, False
     for k in range(len(values)):
         fractional |= np.rint(values[k]) != values[k]

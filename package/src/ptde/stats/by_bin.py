@@ -8,7 +8,7 @@ import numpy as np
 
 from ptde._compiled.jit import Floats, Longs, at, inner
 from ptde._compiled.packs import WIDTH, Pack, lane
-from ptde.matrix.blocks import position_in
+from ptde.matrix.blocks import position_at
 
 CLOSED = 64  # the open bin while none is; no timeline or grid has more bins
 _COPIES = 4  # neighbours take turns among them, or each would wait for the last
@@ -19,13 +19,13 @@ TABLE_SIZE = _COPIES * _ROW
 @inner
 def last_bin(entries: Longs, first: int, bins: np.ndarray) -> int:
     """Of the pack of entries from `first`."""
-    return bins[at(position_in(entries[at(first + WIDTH - 1)]))]
+    return bins[at(position_at(entries, first + WIDTH - 1))]
 
 
 @inner
 def add_singly(entries: Longs, first: int, bins: np.ndarray, numbers: Pack, table: Floats) -> None:
     for own in range(WIDTH):
-        place = bins[at(position_in(entries[at(first + own)]))]
+        place = bins[at(position_at(entries, first + own))]
         table[at(own % _COPIES * _ROW + place)] += lane(numbers, own)
 
 

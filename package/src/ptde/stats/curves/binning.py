@@ -20,7 +20,7 @@ from ptde._compiled.packs import (
     with_lane,
 )
 from ptde._compiled.words import as_pack, look_up
-from ptde.matrix.blocks import Block, entries_at, position_in
+from ptde.matrix.blocks import Block, entries_at, position_at
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.curves.grid import MOST_BINS, Grid
 
@@ -87,7 +87,7 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
             total, total_square = total + values, total_square + squares
             continue
         for k in range(WIDTH if has_strata else 0):
-            stratum = at(grid.strata[at(position_in(entries[at(first + k)]))])
+            stratum = at(grid.strata[at(position_at(entries, first + k))])
             scratch.by_stratum[0, stratum, own] += lane(values, k)
             squares = with_lane(squares, k, lane(squares, k) * scratch.by_stratum[2, stratum, own])
         close_bin(open_bin, total, of_values)

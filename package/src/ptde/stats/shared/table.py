@@ -27,7 +27,7 @@ class CountTable:
         self.totals = self.by_bin.sum(axis=0)
         self.by_group = self.totals[None]
         if n_groups > 1:
-            self.by_group = sums.by_gene(self.groups, n_groups, np.ones(len(depth)))
+            self.by_group = sums.moments(self.groups, n_groups)[0]
         # Variance over mean in a cell of mean depth, from Pearson's statistic.
         fitted = (1.0 / self.depth.sum(axis=1)) @ self.by_group**2
         pearson = (squares - fitted) * len(depth) / (len(depth) - n_groups)

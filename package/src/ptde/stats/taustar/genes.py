@@ -6,8 +6,10 @@ import numpy as np
 
 from ptde._compiled.intrinsics import borrowed
 from ptde._compiled.jit import Floats, Ints, at, kernel, routine, wide
+from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import as_whole, store_words
 from ptde.design.order import CellOrder
-from ptde.matrix.blocks import Block, count_in, position_in
+from ptde.matrix.blocks import Block, entries_at
 from ptde.matrix.ranks import rank_values, rank_whole_numbers
 from ptde.stats.status import CONSTANT, EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
 from ptde.stats.taustar.null import TimeLaw, gene_margin, log_pvalue, time_law, within_strata
@@ -71,22 +73,26 @@ def _test_genes(
     """The levels are empty for counts."""
     time, outputs, longest = borrowed(time), borrowed(outputs), 0
     for gene in range(len(block.genes)):
-        longest = max(longest, outputs.n_detected[gene])
+        longest = max(longest, outputs.n_detected[gene] + WIDTH)
     all_positions, counts = np.empty(longest, np.int32), np.empty(longest, np.int32)
     for gene in range(len(block.genes)):
         start, end = block.starts[gene], block.ends[gene]
-        positions, levels, zero, highest = all_positions[: end - start], counts[: end - start], 0, 0
-        for k in range(len(positions)):
-            entry = block.entries[at(start + k)]
-            positions[k], levels[k] = position_in(entry), np.int32(count_in(entry))
+        positions, levels, zero = all_positions[: end - start], counts[: end - start], 0
+        for first in range(0, end - start, WIDTH):
+            some_positions, some_counts = entries_at(block.entries, start + first)
+            store_words(positions, first, some_positions)
+            store_words(levels, first, as_whole(some_counts))
         if len(block.values):
             levels, zero = all_levels[start:end], wide(zero_levels[gene])
+        top = np.int32(0)
         for k in range(len(levels)):
-            highest = max(highest, levels[k])
+            top = max(top, levels[k])
+        highest = wide(top)
         if len(block.values) == 0 and highest > 15 + len(levels) // 16:
             # Counts are their own levels until most of those are unused.
             highest = rank_whole_numbers(levels, highest, levels)
-            levels += 1
+            for k in range(len(levels)):
+                levels[k] += 1
         lower = _count_lower(levels, max(highest, zero), zero, len(time.strata))
         outputs.status[gene] = _test(
             positions, levels, lower, zero, time, ties, min_cells, outputs, gene

@@ -9,8 +9,16 @@ import numpy as np
 
 from ptde._compiled.intrinsics import count_ones
 from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde._compiled.packs import WIDTH
-from ptde._compiled.words import lanes_above, picked, picks_of, store_words, words_at
+from ptde._compiled.packs import WIDTH, lane, pack_of
+from ptde._compiled.words import (
+    clip,
+    lanes_above,
+    picked,
+    picks_of,
+    store_words,
+    whole_as_pack,
+    words_at,
+)
 from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
 from ptde.stats.taustar.sets import pairs
 
@@ -22,16 +30,16 @@ _LEVEL_COST, _TREE_COST = 60.0, 20.0
 def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> float:
     """Nc: the sets of four cells that pseudotime and the gene split into the same two pairs."""
     n, size = lower[-1], len(positions)
-    work, total = np.empty((3, size + WIDTH), np.int32), 0.0
+    work, total = np.empty((3, size + 2 * WIDTH), np.int32), 0.0
     beyond = np.empty(len(lower))  # the cells at least so many levels from zero, on one side
     for side in range(2 if lower[zero] else 1):  # negative values are a mirror image
         n_levels = zero + 1 if side else len(lower) - 1 - zero
         beyond[0] = n
         for v in range(1, n_levels + 1):
             beyond[v] = lower[zero + 1 - v] if side else n - lower[zero + v]
-        sign = np.int32(1 - 2 * side)
         for k in range(size):
-            work[0, k], work[1, k] = positions[k], sign * np.int32(levels[k] - zero)
+            height = np.int32(levels[k] - zero)
+            work[0, k], work[1, k] = positions[k], np.int32(-height) if side else height
         total += _of_one_side(size, work[0], work[1], work[2], beyond[: n_levels + 1])
     # Both sides have counted the sets of two negative and two positive cells.
     negatives, positives = 0.0, 0.0
@@ -83,12 +91,22 @@ def _keep_above(level: int, size: int, positions: Ints, levels: Ints, places: In
 def _peeled_level(size: int, positions: Ints, places: Ints, count: float, n: float) -> float:
     """The share of a level of `count` cells, from the `size` cells above it and their `places`
     among those and its own."""
-    partners, others, total = size - 1.0, n - count - 2.0, 0.0
-    for k in range(size):
-        p, higher = float(positions[k]), float(np.int32(k))
-        same = float(places[k]) - higher
-        total += same * (partners * (p - 0.5 * same - 0.5) - others * higher) - count * p * higher
-    return total + count * pairs(size) * (n - (5.0 + 3.0 * count + 2.0 * size) * (1 / 6))
+    lanes = picks_of(0)  # 0, 1, 2 and so on
+    higher, partners, others = whole_as_pack(lanes), size - 1.0, n - count - 2.0
+    with_same, with_higher = pack_of(0.0), pack_of(0.0)
+    for k in range(size, size + WIDTH):  # so that the rest of the last pack adds nothing
+        positions[at(k)], places[at(k)] = 0, 0
+    for first in range(0, size, WIDTH):
+        p = whole_as_pack(words_at(positions, first))
+        same = whole_as_pack(clip(words_at(places, first) - (lanes + first), 0, 2**31 - 1))
+        with_same += same * (
+            partners * p - (0.5 * partners) * same - (others * higher + 0.5 * partners)
+        )
+        with_higher, higher = with_higher + p * higher, higher + WIDTH
+    total = count * pairs(size) * (n - (5.0 + 3.0 * count + 2.0 * size) * (1 / 6))
+    for k in range(WIDTH):
+        total += lane(with_same, k) - count * lane(with_higher, k)
+    return total
 
 
 @routine

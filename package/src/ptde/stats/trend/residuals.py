@@ -26,11 +26,7 @@ def sum_residuals(
 ) -> Lumpiness:
     """Fill `by_bin` with the residuals' sums, and `variances` with each stratum's for a unit of
     mass. `weighted` and `masses` are scratch."""
-    cells, size, n_strata = (
-        model.cells[power].reshape(-1).view(np.int64),
-        len(entries),
-        len(variances),
-    )
+    cells, size, n_strata = model.cells[power], len(entries), len(variances)
     totals, rates, table = np.zeros(n_strata), np.empty(n_strata), np.zeros(TABLE_SIZE)
     open_bin, total = CLOSED, pack_of(0.0)
     for first in range(0, size, WIDTH):
@@ -48,8 +44,7 @@ def sum_residuals(
     close_bin(open_bin, total, table)
     for b in range(len(by_bin)):
         by_bin[b] = take_sum(table, b)
-    if n_strata == 1:
-        totals[0] = by_bin.sum()
+        totals[0] += by_bin[b] * (n_strata == 1)
     for k in range(size if n_strata > 1 else 0):
         totals[at(model.strata[at(position_in(entries[k]))])] += weighted[k]
 
@@ -64,10 +59,11 @@ def sum_residuals(
             for b in range(len(by_bin)):
                 by_bin[b] -= totals[s] / shifted * own_mass[b] * shifts[b]
             rate = rates[s] = totals[s] / powers[0]
-            variances[s] = rate**2 * powers[1]
-            third -= rate**3 * powers[2]
-            fourth += rate**4 * powers[3]
-            sixth += rate**6 * powers[4]
+            square = rate * rate
+            variances[s] = square * powers[1]
+            third -= square * rate * powers[2]
+            fourth += square * square * powers[3]
+            sixth += square * square * square * powers[4]
     if model.features.shape[1]:
         _regress_features(entries, weighted, rates, model, power, by_bin)
 
@@ -97,7 +93,10 @@ def sum_residuals(
         second += variances[s]
         variances[s] = max(variances[s], 0.0) / max(powers[0] - powers[1] / powers[0], 1e-300)
     second = max(second, 1e-100)
-    return Lumpiness(third / (second * math.sqrt(second)), fourth / second**2, sixth / second**3)
+    square = second * second
+    return Lumpiness(
+        third / (second * math.sqrt(second)), fourth / square, sixth / (square * second)
+    )
 
 
 @inner
