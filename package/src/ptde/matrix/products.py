@@ -16,6 +16,7 @@ from ptde.matrix.sums import Sums, rounded
 _BITS = 14
 _TABLE_ENTRIES = 2**25  # of the products, for all threads together
 _CELLS_PER_PART, _MOST_PARTS = 1000, 8
+_STRIDE = 8  # entries between prefetches
 _LABEL = "Finding gene programs"
 
 
@@ -116,17 +117,18 @@ def _add_line(
     """Meanwhile, fetch the slab's entries from `upcoming` on: a sample's rows lie far apart."""
     even = load_lanes(products if to_line else vectors, place * LANES)
     odd = add_scaled(even, even, -1.0)  # a second sum halves the wait for each addition
-    for k in range(0, len(indices) - 1, 2):
-        prefetch(slab.indices, (upcoming + k) * slab.index_size)
-        prefetch(slab.values, (upcoming + k) * slab.value_size)
-        first, second = indices[at(k)] * LANES, indices[at(k + 1)] * LANES
+    whole = len(indices) & -_STRIDE
+    for first in range(0, whole, _STRIDE):
+        prefetch(slab.indices, (upcoming + first) * slab.index_size)
+        prefetch(slab.values, (upcoming + first) * slab.value_size)
         if to_line:
-            even = add_scaled(even, load_lanes(vectors, first), values[at(k)])
-            odd = add_scaled(odd, load_lanes(vectors, second), values[at(k + 1)])
+            for k in range(_STRIDE):
+                lanes = load_lanes(vectors, indices[at(first + k)] * LANES)
+                even, odd = odd, add_scaled(even, lanes, values[at(first + k)])
         else:
-            _add_to(products, first, even, values[at(k)])
-            _add_to(products, second, even, values[at(k + 1)])
-    for k in range(len(indices) & -2, len(indices)):
+            for k in range(_STRIDE):
+                _add_to(products, indices[at(first + k)] * LANES, even, values[at(first + k)])
+    for k in range(whole, len(indices)):
         if to_line:
             odd = add_scaled(odd, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
         else:

@@ -52,18 +52,17 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
 
     cells = np.empty((len(POWERS), len(exposure), 2), np.float32)
     factor = np.exp(-_POWER_STEP * np.log(np.maximum(exposure, _LEAST_EXPOSURE)))
-    weights, masses = np.ones(len(exposure)), []
+    weights, tables = np.ones(len(exposure)), []
     for own in cells:
         own[:, 0] = weights
         own[:, 1] = own[:, 0] * exposure
-        masses.append(own[:, 1].astype(np.float64))
+        tables.append(_mass_tables(timeline, own[:, 1].astype(np.float64)))
         weights *= factor
-    mass = np.array([timeline.table(each, strata) for each in masses])
+    mass, mass_powers, feature_sums, feature_slopes = map(np.array, zip(*tables, strict=True))
     sums = mass @ shapes
     covariances = mass @ (shapes[:, rows] * shapes[:, columns])
     covariances -= sums[..., rows] * sums[..., columns] / mass.sum(axis=2, keepdims=True)
 
-    feature_sums, feature_slopes = zip(*(_feature_tables(timeline, m) for m in masses), strict=True)
     nested = np.unique(np.minimum(_NESTED_TERMS, n_terms))
     centred = bumps - timeline.shares @ bumps
     return Model(
@@ -72,14 +71,14 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
         sums_by(strata).astype(np.int64),
         cells,
         mass,
-        np.array([_power_sums(each, strata) for each in masses]),
+        mass_powers,
         shapes,
         n_terms,
         np.ascontiguousarray(covariances),
         np.ascontiguousarray(covariances.sum(axis=1) / mass.sum(axis=(1, 2))[:, None]),
         timeline.features,
-        np.array(feature_sums),
-        np.array(feature_slopes),
+        feature_sums,
+        feature_slopes,
         nested,
         _kernel_moments(mass[0], basis, nested),
         np.maximum(timeline.shares @ (centred * centred**2) / (timeline.shares @ centred**2), 0.0),
@@ -97,12 +96,17 @@ def _bumps(centres: Floats) -> Floats:
     return np.hstack(columns)
 
 
+def _mass_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, ...]:
+    strata = timeline.strata
+    return timeline.table(mass, strata), _power_sums(mass, strata), *_feature_tables(timeline, mass)
+
+
 def _power_sums(mass: Floats, strata: Ints) -> Floats:
     square = mass * mass
     cube = square * mass
-    powers = (mass, square, cube, square * square, cube * cube)
     if not strata.any():
-        return np.array([[each.sum() for each in powers]])
+        return np.array([[mass.sum(), square.sum(), cube.sum(), square @ square, cube @ cube]])
+    powers = (mass, square, cube, square * square, cube * cube)
     return np.column_stack([np.bincount(strata, each) for each in powers])
 
 
