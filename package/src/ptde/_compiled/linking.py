@@ -12,6 +12,17 @@ from numba.core import codegen
 _PYTHON_ENTRY = "_ZN7cpython"  # starts the name of the wrapper through which Python calls
 
 
+class _Definitions:
+    """A module without its mere declarations, for each of which numba would set up its passes."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+        self.functions = [function for function in module.functions if not function.is_declaration]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._module, name)
+
+
 class Library(codegen.JITCodeLibrary):
     """One function's code. Unless Python calls it, it is only a part for others to link in."""
 
@@ -33,10 +44,9 @@ class Library(codegen.JITCodeLibrary):
             self._called.append(library)
 
     def add_llvm_module(self, module: Any) -> None:
-        defined = [function for function in module.functions if not function.is_declaration]
-        # numba would set up its passes anew for each mere declaration.
-        self._optimize_functions(SimpleNamespace(functions=defined))
-        if any(function.name.startswith(_PYTHON_ENTRY) for function in defined):
+        defined = _Definitions(module)
+        self._optimize_functions(defined)
+        if any(function.name.startswith(_PYTHON_ENTRY) for function in defined.functions):
             self._entry, self._is_inlined = module, False
         else:
             self._final_module.link_in(module)

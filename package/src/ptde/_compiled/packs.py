@@ -111,10 +111,10 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 def _round(builder: Any, x: Any) -> tuple[Any, Any]:
     """The nearest whole number, in the lowest bits of an integer, and what it leaves of x."""
-    # Integer arithmetic undoes the rounding, which fast-math would otherwise cancel.
-    bits = builder.bitcast(builder.fadd(x, _FLOATS(_ROUNDER)), _BITS)
-    whole = builder.sitofp(builder.trunc(bits, ir.VectorType(ir.IntType(32), WIDTH)), _FLOATS)
-    return bits, _subtract(builder, x, whole)
+    # These operations carry flags of their own, so fast-math does not cancel the rounding.
+    rounded = _add(builder, x, _FLOATS(_ROUNDER))
+    whole = _subtract(builder, rounded, _FLOATS(_ROUNDER))
+    return builder.bitcast(rounded, _BITS), _subtract(builder, x, whole)
 
 
 def _exp(builder: Any, x: Any) -> Any:

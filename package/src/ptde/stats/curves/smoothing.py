@@ -19,6 +19,7 @@ _STEPS, _CHOOSING_STEP, _ADAPTING_STEP = 7, 2, 4
 _EVENNESS = 0.2  # a straight stretch is at most one over this times as stiff as a typical one
 _BLUR = 0.5  # the share of a bend that is felt one bin further
 _LONGEST_STEP = 2.0  # upwards, in the logarithm, where Newton's method overshoots
+_PIVOTS_PER_LOG = 10  # the product of more could overflow
 
 
 class Bins(NamedTuple):
@@ -32,11 +33,22 @@ class Bins(NamedTuple):
 
 
 class Bands(NamedTuple):
-    """A symmetric matrix, or a triangular factor, by its diagonal and the two below it."""
+    """A symmetric matrix by its diagonal and the two below it."""
 
     main: Rows
     first: Rows  # first[b] is in column b
     second: Rows
+
+
+class Factor(NamedTuple):
+    """Weights over the penalty's weight, plus the penalty, after Gaussian elimination.
+
+    The second diagonal stays the penalty's.
+    """
+
+    per_pivot: Rows
+    first: Rows
+    targets: Rows
 
 
 @shared
@@ -47,11 +59,12 @@ def smooth(bins: Bins, steps: Floats, curve: Rows, variance: Rows) -> Pack:
     """
     n = len(steps) + 1
     penalty = Bands(new_rows(), new_rows(), new_rows())
-    factor = Bands(new_rows(), new_rows(), new_rows())
-    weights, targets, solved, stiffness = new_rows(), new_rows(), new_rows(), new_rows()
+    factor = Factor(new_rows(), new_rows(), new_rows())
+    weights, targets, stiffness = new_rows(), new_rows(), new_rows()
     for b in range(n):
         stiffness[b] = 1.0
     log_weight = pack_of(_PILOT)
+    looseness = exp(0.0 - log_weight)
     for step in range(_STEPS):
         if step == _ADAPTING_STEP:
             _ease_at_bends(curve, steps, stiffness)
@@ -65,23 +78,28 @@ def smooth(bins: Bins, steps: Floats, curve: Rows, variance: Rows) -> Pack:
             best, total, moment = pack_of(-1e300), pack_of(0.0), pack_of(0.0)
             for k in range(-reach, reach + 1):
                 trial = centre + spacing * k
-                evidence = _factorise(penalty, trial, weights, targets, n, factor, solved)
+                looseness = exp(0.0 - trial)
+                _factorise(penalty, looseness, weights, targets, n, factor)
+                evidence = _evidence(factor, looseness, n) - 0.5 * trial
                 evidence += 0.5 * least(trial - _LOOSEST, 0.0) - 2.0 * most(trial - _STIFFEST, 0.0)
                 top = most(best, evidence)
                 kept, share = exp(best - top), exp(evidence - top)
                 best, total, moment = top, total * kept + share, moment * kept + share * trial
             log_weight = moment / total
-        _factorise(penalty, log_weight, weights, targets, n, factor, solved)
+            looseness = exp(0.0 - log_weight)
+        _factorise(penalty, looseness, weights, targets, n, factor)
         after, later = pack_of(0.0), pack_of(0.0)
         for b in range(n - 1, -1, -1):
-            after, later = solved[b] - factor.second[b] * later - factor.first[b] * after, after
+            rest = (looseness * factor.targets[b] - penalty.second[b] * later) * factor.per_pivot[b]
+            after, later = rest - factor.first[b] * factor.per_pivot[b] * after, after
             curve[b] = where(bins.is_signed, after, least(after, curve[b] + _LONGEST_STEP))
     # The diagonal of the inverse, from the last bin back.
     own = between = next_own = freedom = pack_of(0.0)
     for b in range(n - 1, -1, -1):
-        near = factor.first[b] * own + factor.second[b] * between
-        far = factor.first[b] * between + factor.second[b] * next_own
-        variance[b] = factor.main[b] + factor.first[b] * near + factor.second[b] * far
+        per_pivot = factor.per_pivot[b]
+        first, second = factor.first[b] * per_pivot, penalty.second[b] * per_pivot
+        near, far = first * own + second * between, first * between + second * next_own
+        variance[b] = looseness * per_pivot + first * near + second * far
         own, between, next_own = variance[b], 0.0 - near, own
         freedom += weights[b] * own
     return freedom
@@ -90,8 +108,11 @@ def smooth(bins: Bins, steps: Floats, curve: Rows, variance: Rows) -> Pack:
 @shared
 def _linearise(bins: Bins, curve: Rows, n: int, weights: Rows, targets: Rows) -> None:
     """Newton's weights, and the weights times the values that it would fit."""
+    means = new_rows()
+    for b in range(n):  # the processor overlaps the rounds of two short loops, but not of one long
+        means[b] = bins.expected[b] * exp(curve[b])
     for b in range(n):
-        mean, count, spread = bins.expected[b] * exp(curve[b]), bins.counts[b], bins.spread[b]
+        mean, count, spread = means[b], bins.counts[b], bins.spread[b]
         damping = 1.0 / (1.0 + spread * mean)
         # The larger of the observed and the expected information, which does not overshoot.
         weight = mean * damping * damping * (1.0 + spread * most(count, mean))
@@ -141,35 +162,30 @@ def _ease_at_bends(curve: Rows, steps: Floats, stiffness: Rows) -> None:
 
 @shared
 def _factorise(
-    penalty: Bands,
-    log_weight: Pack,
-    weights: Rows,
-    targets: Rows,
-    n: int,
-    factor: Bands,
-    solved: Rows,
-) -> Pack:
-    """Write weights + penalty as L D L', with one over D in `factor.main`, and solve L D for the
-    targets. Returns the log marginal likelihood, but for a term that the weight does not move.
-    """
-    weight, per_weight = exp(log_weight), exp(0.0 - log_weight)
-    fit, determinant, log_determinant = pack_of(0.0), pack_of(1.0), pack_of(0.0)
-    # What the rows so far take from the next two pivots, from their link, and from two targets.
-    pivot_1, pivot_2, link, target_1, target_2 = fit, fit, fit, fit, fit
+    penalty: Bands, looseness: Pack, weights: Rows, targets: Rows, n: int, factor: Factor
+) -> None:
+    """`looseness` is one over the penalty's weight. Each row waits for the last row's division,
+    so the products are ordered to leave one operation between two of those."""
+    per_pivot = first = second = target = pack_of(0.0)  # of the last row
+    pivot_taken = target_taken = pack_of(0.0)  # by the row before it
     for b in range(n):
-        pivot = weights[b] + weight * penalty.main[b] - pivot_1
-        first, second = weight * penalty.first[b] - link, weight * penalty.second[b]
-        inverse, target = 1.0 / pivot, targets[b] - target_1
-        factor.main[b], factor.first[b], factor.second[b] = (
-            inverse,
-            first * inverse,
-            second * inverse,
-        )
-        solved[b] = scaled = target * inverse
-        pivot_1, pivot_2 = pivot_2 + first * first * inverse, second * second * inverse
-        target_1, target_2 = target_2 + first * scaled, second * scaled
-        link, fit = first * second * inverse, fit + target * scaled
-        determinant = determinant * (pivot * per_weight)
-        if b & 7 == 7:  # before the product can overflow
-            determinant, log_determinant = pack_of(1.0), log_determinant + log(determinant)
-    return 0.5 * (fit - log_determinant - log(determinant) - log_weight)
+        pivot = weights[b] * looseness + penalty.main[b] - pivot_taken - first * first * per_pivot
+        solved = target * per_pivot
+        target = targets[b] - target_taken - first * solved
+        pivot_taken, target_taken = second * second * per_pivot, second * solved
+        first, second = penalty.first[b] - first * second * per_pivot, penalty.second[b]
+        per_pivot = 1.0 / pivot
+        factor.per_pivot[b], factor.first[b], factor.targets[b] = per_pivot, first, target
+
+
+@shared
+def _evidence(factor: Factor, looseness: Pack, n: int) -> Pack:
+    """The log marginal likelihood, plus half the log weight and a term that it does not move."""
+    fit, logs = pack_of(0.0), pack_of(0.0)
+    for start in range(0, n, _PIVOTS_PER_LOG):
+        product = pack_of(1.0)
+        for b in range(start, min(start + _PIVOTS_PER_LOG, n)):
+            fit += factor.targets[b] * factor.targets[b] * factor.per_pivot[b]
+            product *= factor.per_pivot[b]
+        logs += log(product)
+    return 0.5 * (looseness * fit + logs)
