@@ -57,7 +57,7 @@ def remove_partials(pid: int) -> None:
 
 def announce_compiling() -> None:
     _say_once(
-        "Compiling ptde for this machine. This takes about 20 seconds the first time (35 on one "
+        "Compiling ptde for this machine. This takes about 10 seconds the first time (20 on one "
         "core), and a few for each feature that you have not used yet."
     )
 
