@@ -83,23 +83,29 @@ class _Inquiry:
             return Scale("counts", self.as_stored, 0.0, decoding, 1.0, True, True)
         if self.found.is_whole and "linear" in self.totals:
             return self._of_whole_numbers("linear")
-        top = lattice.top(self.values)
-        linear = {
-            form: lattice.linear(self.values, _LOG_FACTORS[form])
+        stored = lattice.packed(self.values)
+        top = lattice.top(stored)
+        packed = {
+            form: lattice.linear(stored, _LOG_FACTORS[form])
             for form in self.totals
             if top * _LOG_FACTORS[form] <= (_LARGEST_STATED_LOG if self.stated else _LARGEST_LOG)
         }
-        if not linear:
+        if not packed:
             return Scale("too large", self.as_stored)
-        for form, values in linear.items():
+        for form, values in packed.items():
             if lattice.is_whole(values) and (form != "linear" or self._has_few_fractions()):
                 return self._of_whole_numbers(form)
-        misfits = {form: lattice.misfit(values) for form, values in linear.items()}
+        misfits = {form: lattice.misfit(values) for form, values in packed.items()}
         best = min(misfits, key=misfits.__getitem__)
-        # A lattice that is the same in all cells is that of counts with some fractional genes.
-        if misfits[best] < np.inf and not self._is_on_count_scale(best, linear[best]):
-            return self._of_scaled_counts(best, linear[best])
-        return self._of_fractions(linear)
+        if misfits[best] < np.inf:
+            values = self._linear(best)
+            # A lattice that is the same in all cells is that of counts with some fractional genes.
+            if not self._is_on_count_scale(best, values):
+                return self._of_scaled_counts(best, values, lattice.smallest(packed[best]))
+        return self._of_fractions({form: self._linear(form) for form in packed})
+
+    def _linear(self, form: str) -> Floats:
+        return lattice.linear(self.values, _LOG_FACTORS[form])
 
     def _has_few_fractions(self) -> bool:
         fractions = fractions_by_gene(self.matrix, self.workers)
@@ -108,9 +114,10 @@ class _Inquiry:
     def _is_on_count_scale(self, form: str, values: Floats) -> bool:
         if self.stated in ("counts", "linear"):
             return self.stated == "counts"
+        if not lattice.spread(self.totals[form]) >= _EQUAL_TOTALS:
+            return False
         ones = lattice.single_molecules(values)
-        is_alike = bool(0.5 < np.median(ones) < 1.02) and lattice.spread(ones) < 0.1
-        return is_alike and lattice.spread(self.totals[form]) >= _EQUAL_TOTALS
+        return bool(0.5 < np.median(ones) < 1.02) and lattice.spread(ones) < 0.1
 
     def _decoding(self, log_factor: float, per_unit: Floats | float) -> Decoding:
         return Decoding(AS_COUNTS, True, log_factor, np.full(self.matrix.shape[0], per_unit))
@@ -120,7 +127,7 @@ class _Inquiry:
         if self.found.is_counts and not factor:
             counts, decoding = self.values, self.as_stored
         else:
-            counts = np.rint(lattice.linear(self.values, factor)).clip(0, None)
+            counts = np.rint(self._linear(form)).clip(0, None)
             if lattice.top(counts) > LARGEST_DECODED / _HEADROOM:
                 return self._in_fixed_point(form, counts, _NAMES[form], False)
             decoding = self._decoding(factor, 1.0)
@@ -128,9 +135,8 @@ class _Inquiry:
         scale = Scale(name, self.as_stored, factor, decoding)
         return self._checked(form, scale, counts, self.totals[form])
 
-    def _of_scaled_counts(self, form: str, values: Floats) -> Scale:
-        factor, ones = _LOG_FACTORS[form], lattice.smallest(values)
-        floor = float(np.median(ones)) / lattice.DEEPEST_CELL
+    def _of_scaled_counts(self, form: str, values: Floats, ones: Floats) -> Scale:
+        factor, floor = _LOG_FACTORS[form], float(np.median(ones)) / lattice.DEEPEST_CELL
         floor = math.log1p(floor) / factor if factor else floor
         units = lattice.linear(smallest_values(self.matrix, floor, self.workers), factor)
         scale = Scale(

@@ -18,7 +18,17 @@ _FEWEST_ENTRIES = 8  # in the median cell; with fewer, many cells hold no count 
 
 
 def linear(values: Floats, log_factor: float) -> Floats:
-    return np.expm1(values * log_factor) if log_factor else values
+    if not log_factor:
+        return values
+    result = np.multiply(values, log_factor, order="C")
+    entries = np.flatnonzero(result != 0)
+    result.put(entries, np.expm1(result.take(entries)))
+    return result
+
+
+def packed(values: Floats) -> Floats:
+    """Each cell's values in order, without most zeros. It serves measures that ignore genes."""
+    return np.sort(values, axis=1)[:, -max((values > 0).sum(axis=1).max(), 1) :]
 
 
 def spread(values: Floats) -> float:
