@@ -83,6 +83,12 @@ def _halves(context: Any, builder: Any, twice: Any) -> Any:
 
 
 @intrinsic
+def words_of(_: Any, number: Any) -> Any:
+    """The number in every lane."""
+    return _WORDS(number), _lowering(lambda _, words: words)
+
+
+@intrinsic
 def words_at(_: Any, array: Any, start: Any) -> Any:
     """From an array of 32-bit items. One of 64-bit items gives their upper and lower halves."""
     is_wide = array.dtype.bitwidth == 64

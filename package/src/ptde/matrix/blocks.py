@@ -9,7 +9,16 @@ from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel, wide
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.words import Words, words_at
 from ptde.matrix.ranks import rank_whole_numbers
-from ptde.matrix.slab import Decoding, Slab, index_at, is_plain, prefetch_entry, read
+from ptde.matrix.slab import (
+    Decoding,
+    Slab,
+    index_at,
+    is_plain,
+    new_buffers,
+    prefetch_entry,
+    read,
+    read_line,
+)
 
 _LOOK_AHEAD = 6  # rows; they are visited out of order, so the processor cannot guess them
 
@@ -109,28 +118,25 @@ def gather_rows(
 ) -> None:
     """From a slab of all cells, in which the block is each row's entries from left to right."""
     slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(len(block.ends), np.int32), np.empty(len(block.ends))
-    last = len(cells) - 1
+    buffers, bounds = new_buffers(slab), np.zeros((len(cells) + _LOOK_AHEAD, 2), np.int64)
     for position in range(len(cells)):
-        cell = cells[at(min(position + 2 * _LOOK_AHEAD, last))]
-        prefetch(slab.offsets, cell * 8)
-        prefetch(left, cell * 4)
-        prefetch(right, cell * 4)
-        cell = cells[at(min(position + _LOOK_AHEAD, last))]
-        upcoming = slab.offsets[at(cell)] + left[at(cell)]
-        prefetch_entry(slab, upcoming + right[at(cell)] - left[at(cell)] - 1)
-
-        cell = wide(cells[position])
-        start = slab.offsets[at(cell)] + left[at(cell)]
-        stop = slab.offsets[at(cell)] + right[at(cell)]
+        cell = at(cells[position])
+        bounds[position, 0] = slab.offsets[cell] + left[cell]
+        bounds[position, 1] = slab.offsets[cell] + right[cell]
+    for position in range(len(cells)):
+        start, stop = bounds[position, 0], bounds[position, 1]
+        upcoming = bounds[at(position + _LOOK_AHEAD), 0]
+        prefetch_entry(slab, bounds[at(position + _LOOK_AHEAD), 1] - 1)
         if is_plain(slab, decoding):
             genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
             _scatter(genes, row, position, first_gene, block, slab, upcoming)
         else:
             for entry in range(upcoming, upcoming + stop - start, WIDTH):
                 prefetch_entry(slab, entry)
-            count = read(slab, decoding, cell, start, stop, indices, values)
-            _scatter(indices[:count], values, position, first_gene, block, slab, upcoming)
+            count = read(slab, decoding, wide(cells[position]), start, stop, buffers)
+            _scatter(
+                buffers.indices[:count], buffers.values, position, first_gene, block, slab, upcoming
+            )
 
 
 @inner
@@ -170,17 +176,14 @@ def _put(block: Block, place: int, position: int, value: float) -> None:
 @kernel
 def gather_columns(slab: Slab, decoding: Decoding, position_of_cell: Ints, block: Block) -> None:
     """From a slab of the block's genes."""
-    positions, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
-    ranks = np.empty(slab.line_length, np.int32)
+    buffers, ranks = new_buffers(slab), np.empty(slab.line_length, np.int32)
     for line in range(len(block.starts)):
         start = block.starts[line]
         if start == 0:
             continue
-        count = read(
-            slab, decoding, line, slab.offsets[line], slab.offsets[line + 1], positions, values
-        )
+        positions, values = read_line(slab, decoding, line, buffers)
         kept = 0
-        for k in range(count):
+        for k in range(len(positions)):
             position = position_of_cell[at(positions[k])]
             positions[at(kept)], values[at(kept)] = position, values[k]
             kept += position >= 0

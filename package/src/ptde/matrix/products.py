@@ -10,7 +10,7 @@ from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, p
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.matrix.layout import Totals
 from ptde.matrix.rows import copy_rows
-from ptde.matrix.slab import Decoding, Slab, is_plain, read
+from ptde.matrix.slab import Decoding, Slab, new_buffers, read_counts
 from ptde.matrix.sums import Sums, rounded
 
 _BITS = 14
@@ -154,13 +154,8 @@ def _add_products(
 ) -> None:
     """`places` are the lines' rows: in `products` if the sums go `to_lines`, else in `vectors`."""
     slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     for k in range(len(lines)):
         line, upcoming = lines[k], slab.offsets[lines[min(k + 1, len(lines) - 1)]]
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        if is_plain(slab, decoding):
-            genes, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
-            _add_line(genes, row, places[k], to_lines, vectors, products, slab, upcoming)
-        else:
-            own = indices[: read(slab, decoding, line, start, stop, indices, values)]
-            _add_line(own, values, places[k], to_lines, vectors, products, slab, upcoming)
+        indices, counts = read_counts(slab, decoding, line, buffers)
+        _add_line(indices, counts, places[k], to_lines, vectors, products, slab, upcoming)

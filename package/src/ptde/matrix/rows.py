@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
-from ptde.matrix.slab import Decoding, Slab, make_slab, read
+from ptde.matrix.slab import Decoding, Slab, make_slab, new_buffers, read_counts
 from ptde.matrix.sums import Sums
 
 
@@ -38,11 +38,11 @@ def copy_rows(sums: Sums, chosen: np.ndarray) -> Slab:
 def _copy_cells(
     slab: Slab, decoding: Decoding, rows: Ints, ends: Longs, cells: Ints, counts: np.ndarray
 ) -> int:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     kept = 0
     for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
+        indices, values = read_counts(slab, decoding, line, buffers)
+        for k in range(len(values)):
             row = rows[at(indices[k])]
             cells[at(kept)], counts[at(kept)] = row, values[k]
             kept += row >= 0

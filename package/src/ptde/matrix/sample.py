@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, at, kernel
+from ptde._compiled.packs import WIDTH, lane, rows_of
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, expm1, read
+from ptde.matrix.slab import Decoding, Slab, expm1, new_buffers, read_line
 from ptde.matrix.survey import Survey
 
 FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
@@ -60,19 +61,23 @@ def _take(
     sample: Floats,
     totals: Floats,
 ) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
+    places = np.empty(len(buffers.values), np.int32)
     for line in range(len(slab.offsets) - 1):
-        own = slab.first_line + line
+        own, kept = slab.first_line + line, 0
         if slab.lines_are_cells and rows[own] < 0:
             continue
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
+        indices, values = read_line(slab, decoding, line, buffers)
+        for k in range(len(indices)):
             row = rows[at(own if slab.lines_are_cells else indices[k])]
-            if row < 0 or values[k] == 0:
-                continue
-            sample[at(row), at(columns[at(indices[k] if slab.lines_are_cells else own)])] = values[
-                k
-            ]
-            for f in range(len(log_factors)):
-                factor = log_factors[f]
-                totals[at(row), f] += expm1(values[k] * factor) if factor else values[k]
+            if row >= 0 and values[k] != 0:
+                column = columns[at(indices[k] if slab.lines_are_cells else own)]
+                sample[at(row), at(column)] = values[k]
+                places[at(kept)], values[at(kept)], kept = row, values[k], kept + 1
+        for f in range(len(log_factors)):
+            for first in range(0, kept, WIDTH):
+                linear = rows_of(values)[first // WIDTH]
+                if log_factors[f]:
+                    linear = expm1(linear * log_factors[f])
+                for k in range(min(WIDTH, kept - first)):
+                    totals[at(places[at(first + k)]), f] += lane(linear, k)

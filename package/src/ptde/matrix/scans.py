@@ -5,7 +5,7 @@ import numpy as np
 from ptde._compiled.jit import Floats, at, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, read
+from ptde.matrix.slab import Decoding, Slab, new_buffers, read_line
 
 
 def smallest_values(matrix: Matrix, floor: float, workers: Workers) -> Floats:
@@ -40,12 +40,12 @@ def detected_by_cell(matrix: Matrix, workers: Workers) -> Floats:
 
 @kernel
 def _smallest(slab: Slab, decoding: Decoding, floor: float, smallest: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     # Positive floats order as their bits, and a minimum of integers vectorises.
-    bits, smallest_bits = values.view(np.int64), smallest.view(np.int64)
+    bits, smallest_bits = buffers.values.view(np.int64), smallest.view(np.int64)
     for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        count = read(slab, decoding, line, start, stop, indices, values)
+        indices, values = read_line(slab, decoding, line, buffers)
+        count = len(values)
         for k in range(count):
             values[k] = values[k] if values[k] > floor else np.inf
         if slab.lines_are_cells:
@@ -60,20 +60,20 @@ def _smallest(slab: Slab, decoding: Decoding, floor: float, smallest: Floats) ->
 
 @kernel
 def _count_fractions(slab: Slab, decoding: Decoding, fractions: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        for k in range(read(slab, decoding, line, start, stop, indices, values)):
+        indices, values = read_line(slab, decoding, line, buffers)
+        for k in range(len(values)):
             if abs(values[k] - np.rint(values[k])) > 0.01:
                 fractions[indices[k] if slab.lines_are_cells else slab.first_line + line] += 1
 
 
 @kernel
 def _count_detected(slab: Slab, decoding: Decoding, detected: Floats) -> None:
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     for line in range(len(slab.offsets) - 1):
-        start, stop = slab.offsets[line], slab.offsets[line + 1]
-        count = read(slab, decoding, line, start, stop, indices, values)
+        indices, values = read_line(slab, decoding, line, buffers)
+        count = len(values)
         if slab.lines_are_cells:
             detected[slab.first_line + line] = count
         else:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptde._compiled.intrinsics import count_ones, load_as, prefetch
-from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, shared
-from ptde._compiled.packs import WIDTH
+from ptde._compiled.intrinsics import borrowed, count_ones, load_as, prefetch
+from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, shared, wide
+from ptde._compiled.packs import WIDTH, Pack, exp, rows_of, where
 from ptde._compiled.words import lanes_unlike, picked, picks_of, store_words, words_at
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
@@ -44,7 +44,7 @@ class Decoding(NamedTuple):
     """How `read` turns stored values into those that a kernel sees."""
 
     mode: int = AS_STORED
-    drop_zeros: bool = False  # AS_STORED: AS_COUNTS always does
+    drop_zeros: bool = False  # AS_COUNTS always does, and so does a dense slab
     log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
     per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
 
@@ -124,25 +124,49 @@ def index_at(slab: Slab, line: int, entry: int) -> int:
     return entry - slab.offsets[at(line)]
 
 
+class Buffers(NamedTuple):
+    """For a line, with room to work in whole packs."""
+
+    indices: Ints
+    values: Floats
+    counts: np.ndarray
+
+
+@routine
+def new_buffers(slab: Slab) -> Buffers:
+    size = slab.line_length + WIDTH
+    return Buffers(np.empty(size, np.int32), np.empty(size), np.empty(size, np.float32))
+
+
 @inner
-def expm1(x: float) -> float:
-    """Good to 1e-8 up to x = 20. Unlike the C library's, it vectorises."""
-    y = x * (1 / 64)
-    y *= 1 + y * (
-        1 / 2
-        + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040 + y / 40320)))))
-    )
-    for _ in range(6):
-        y *= y + 2.0
-    return y
+def read_line(slab: Slab, decoding: Decoding, line: int, buffers: Buffers) -> tuple[Ints, Floats]:
+    """Its indices and values, which last until the buffers are used again."""
+    count = read(slab, decoding, line, slab.offsets[at(line)], slab.offsets[at(line + 1)], buffers)
+    return borrowed((buffers.indices[:count], buffers.values[:count]))
+
+
+@inner
+def read_counts(
+    slab: Slab, decoding: Decoding, line: int, buffers: Buffers
+) -> tuple[Ints, np.ndarray]:
+    """The same as float32, which holds counts exactly. They are the slab's own if they can be."""
+    if is_plain(slab, decoding):
+        start, stop = slab.offsets[at(line)], slab.offsets[at(line + 1)]
+        return borrowed((slab.plain_indices[start:stop], slab.plain_values[start:stop]))
+    indices, values = read_line(slab, decoding, line, buffers)
+    for k in range(len(values)):
+        buffers.counts[k] = values[k]
+    return borrowed((indices, buffers.counts[: len(values)]))
 
 
 @shared
-def read(
-    slab: Slab, decoding: Decoding, line: int, start: int, stop: int, indices: Ints, values: Floats
-) -> int:
-    """Decode the entries from `start` to `stop` of a line into two buffers. Return their number."""
-    count, kind = stop - start, slab.value_type
+def read(slab: Slab, decoding: Decoding, line: int, start: int, stop: int, buffers: Buffers) -> int:
+    """Decode the entries from `start` to `stop` of a line. Return their number."""
+    count, indices, values = stop - start, buffers.indices, buffers.values
+    if slab.value_type == 0:
+        _copy(slab.values, start, count, np.float32, values)
+    else:
+        _read_other_values(slab.values, slab.value_type, start, count, values)
     if slab.index_size == 4:
         _copy(slab.indices, start, count, np.int32, indices)
     elif slab.index_size == 8:
@@ -151,18 +175,14 @@ def read(
         for k in range(count):
             indices[k] = slab.first_index + load_as(slab.indices, start + k, np.uint16)
     else:
-        first = start - slab.offsets[at(line)]
-        for k in range(count):
-            indices[k] = first + k
-    if kind == 0:
-        _copy(slab.values, start, count, np.float32, values)
-    else:
-        _read_other_values(slab.values, kind, start, count, values)
-    if decoding.drop_zeros or decoding.mode != AS_STORED:
-        count = _decode(
-            decoding, slab.first_line + line if slab.lines_are_cells else -1, count, indices, values
-        )
-    return count
+        count = _drop_zeros(slab, start - slab.offsets[at(line)], stop, count, buffers)
+    if decoding.mode == AS_COUNTS:
+        cell = slab.first_line + line if slab.lines_are_cells else -1
+        _to_counts(decoding, cell, count, buffers)
+    has_zeros = False
+    for k in range(count if decoding.drop_zeros or decoding.mode == AS_COUNTS else 0):
+        has_zeros |= values[k] == 0.0
+    return _drop_zeros(slab, wide(-1), stop, count, buffers) if has_zeros else count
 
 
 @inner
@@ -186,40 +206,24 @@ def _read_other_values(
 
 
 @inner
-def _decode(decoding: Decoding, cell: int, count: int, indices: Ints, values: Floats) -> int:
-    if decoding.mode == AS_COUNTS:
-        if decoding.log_factor > 0:
-            for k in range(count):
-                values[k] = expm1(values[k] * decoding.log_factor)
-        if cell >= 0:
-            per_unit = decoding.per_unit[at(cell)]
-            for k in range(count):
-                values[k] = _whole(values[k] * per_unit)
-        else:
-            for k in range(count):
-                values[k] = _whole(values[k] * decoding.per_unit[at(indices[k])])
-    return _drop_zeros(count, indices, values)
+def expm1(x: Pack) -> Pack:
+    """Good to eight digits."""
+    return where(x * x < 1e-4, x + x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24))), exp(x) - 1.0)
 
 
 @inner
-def _drop_zeros(count: int, indices: Ints, values: Floats) -> int:
-    has_zeros = False
-    for k in range(count):
-        has_zeros |= values[k] == 0.0
-    if not has_zeros:
-        return count
-    kept = 0
-    for first in range(0, count - WIDTH + 1, WIDTH):
-        upper, lower = words_at(values, first)
-        lanes = lanes_unlike((upper << 1) | lower, 0)  # without the sign
-        picks = picks_of(lanes)
-        store_words(indices, kept, picked(words_at(indices, first), picks))
-        store_words(values, kept, (picked(upper, picks), picked(lower, picks)))
-        kept += count_ones(lanes)
-    for k in range(count & -WIDTH, count):
-        indices[at(kept)], values[at(kept)] = indices[at(k)], values[at(k)]
-        kept += values[at(k)] != 0.0
-    return kept
+def _to_counts(decoding: Decoding, cell: int, count: int, buffers: Buffers) -> None:
+    """`cell` is the line's, or -1 if the line is a gene."""
+    values, packs = buffers.values, rows_of(buffers.values)
+    for k in range((count + WIDTH - 1) // WIDTH if decoding.log_factor > 0 else 0):
+        packs[k] = expm1(packs[k] * decoding.log_factor)
+    if cell >= 0:
+        per_unit = decoding.per_unit[at(cell)]
+        for k in range(count):
+            values[k] = _whole(values[k] * per_unit)
+    else:
+        for k in range(count):
+            values[k] = _whole(values[k] * decoding.per_unit[at(buffers.indices[k])])
 
 
 @inner
@@ -229,27 +233,21 @@ def _whole(value: float) -> float:
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
 
 
-class Buffers(NamedTuple):
-    indices: Ints
-    values: Floats
-    counts: np.ndarray
-
-
-@routine
-def new_buffers(slab: Slab) -> Buffers:
-    size = slab.line_length
-    return Buffers(np.empty(size, np.int32), np.empty(size), np.empty(size, np.float32))
-
-
-@routine
-def read_counts(
-    slab: Slab, decoding: Decoding, line: int, buffers: Buffers
-) -> tuple[Ints, np.ndarray]:
-    """A line's indices and counts, as float32. They are the slab's own if they can be."""
-    start, stop = slab.offsets[at(line)], slab.offsets[at(line + 1)]
-    if is_plain(slab, decoding):
-        return slab.plain_indices[start:stop], slab.plain_values[start:stop]
-    count = read(slab, decoding, line, start, stop, buffers.indices, buffers.values)
-    for k in range(count):
-        buffers.counts[k] = buffers.values[k]
-    return buffers.indices[:count], buffers.counts[:count]
+@shared
+def _drop_zeros(slab: Slab, first_index: int, upcoming: int, count: int, buffers: Buffers) -> int:
+    """With a `first_index` other than -1, the indices count up from it."""
+    indices, values, kept = buffers.indices, buffers.values, 0
+    for k in range(count, count + WIDTH):
+        values[at(k)] = 0.0
+    for first in range(0, count, WIDTH):
+        prefetch(slab.values, (upcoming + first) * slab.value_size)
+        upper, lower = words_at(values, first)
+        lanes = lanes_unlike((upper << 1) | lower, 0)  # without the sign
+        picks = picks_of(lanes)
+        if first_index < 0:
+            store_words(indices, kept, picked(words_at(indices, first), picks))
+        else:
+            store_words(indices, kept, picks + (first_index + first))
+        store_words(values, kept, (picked(upper, picks), picked(lower, picks)))
+        kept += count_ones(lanes)
+    return kept

@@ -91,11 +91,11 @@ def _upcoming(slab: Slab, lines: Longs, done: int) -> int:
 def _add_by_gene(
     slab: Slab, decoding: Decoding, lines: Longs, places: Ints, weights: Floats, table: Floats
 ) -> None:
-    owned = new_buffers(slab)
+    buffers = new_buffers(slab)
     slab, decoding, table = borrowed(slab), borrowed(decoding), borrowed(table)
     for done in range(len(lines)):
         own, upcoming = slab.first_line + lines[done], _upcoming(slab, lines, done)
-        indices, counts = read_counts(slab, decoding, lines[done], owned)
+        indices, counts = read_counts(slab, decoding, lines[done], buffers)
         if not slab.lines_are_cells:
             sums = table[own]
             for k in range(len(indices)):
@@ -118,11 +118,11 @@ def _add_by_gene(
 def _add_by_cell(
     slab: Slab, decoding: Decoding, lines: Longs, weights: Floats, sums: Floats
 ) -> None:
-    owned = new_buffers(slab)
+    buffers = new_buffers(slab)
     slab, decoding = borrowed(slab), borrowed(decoding)
     for done in range(len(lines)):
         own = slab.first_line + lines[done]
-        indices, counts = read_counts(slab, decoding, lines[done], owned)
+        indices, counts = read_counts(slab, decoding, lines[done], buffers)
         if slab.lines_are_cells:
             total = 0.0
             for k in range(len(indices)):

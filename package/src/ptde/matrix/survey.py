@@ -9,7 +9,7 @@ from ptde._compiled.jit import Ints, Longs, at, inner, kernel
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, is_plain, prefetch_entry, read
+from ptde.matrix.slab import Decoding, Slab, is_plain, new_buffers, prefetch_entry, read_line
 
 _LARGEST_COUNT = 2**20  # larger whole numbers are ranked by sorting, like any others
 ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left of a zero
@@ -24,7 +24,7 @@ class Survey:
     is_whole: bool
     has_negatives: bool
     has_large_values: bool
-    stores_zeros: bool
+    stores_zeros: bool  # in a sparse matrix
     is_canonical: (
         bool  # indices rise along every line, within the shape. If not, the rest is partial
     )
@@ -43,7 +43,7 @@ def survey(matrix: Matrix, workers: Workers) -> Survey:
             *(np.zeros(size, np.int64) for size in (n_genes, n_genes, 5)),
             np.zeros(n_cells, np.uint32),
         ),
-        lambda slab, totals: _survey(slab, Decoding(drop_zeros=slab.index_size == 0), *totals),
+        lambda slab, totals: _survey(slab, Decoding(), *totals),
     )
     return Survey(
         detected=detected,
@@ -67,7 +67,7 @@ def _survey(
     fingerprints: np.ndarray,
 ) -> None:
     slab, decoding = borrowed(slab), borrowed(decoding)
-    indices, values = np.empty(slab.line_length, np.int32), np.empty(slab.line_length)
+    buffers = new_buffers(slab)
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
         if stop - start > slab.line_length:
@@ -76,10 +76,8 @@ def _survey(
             own, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
             _survey_line(slab, line, own, row, detected, not_finite, flags, fingerprints)
         else:
-            count = read(slab, decoding, line, start, stop, indices, values)
-            flags[_ZERO] |= count < stop - start
-            own, row64 = indices[:count], values[:count]
-            _survey_line(slab, line, own, row64, detected, not_finite, flags, fingerprints)
+            others, doubles = read_line(slab, decoding, line, buffers)
+            _survey_line(slab, line, others, doubles, detected, not_finite, flags, fingerprints)
 
 
 @inner

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ptde._compiled.intrinsics import count_ones
-from ptde._compiled.jit import Floats, inner, kernel
+from ptde._compiled.jit import Floats, at, inner, kernel, wide
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.words import (
     Words,
@@ -16,11 +16,14 @@ from ptde._compiled.words import (
     picked,
     picks_of,
     store_words,
+    words_at,
+    words_of,
 )
 from ptde.design.timeline import Timeline
 from ptde.matrix.blocks import Block, entries_at
 
 _LEAST_OWN_SHARE = 0.5  # a gene's shifts never cost it more than this of its counts
+_STRETCH = 512  # entries at a time, so that their numbers stay in the cache
 _ONES = 0x01010101  # a one in each byte
 _STEP = 0x9E3779B9  # between hashes, which keeps zero from repeating itself
 
@@ -73,27 +76,44 @@ def _survivors(draws: Words, chances: Words, counts: Words) -> Words:
 
 @kernel
 def _thin(block: Block, cells: np.ndarray, gene_hashes: np.ndarray, own: np.ndarray) -> None:
-    entries, bins = block.entries, np.empty(WIDTH, np.int32)
+    work, unfinished = np.empty((5, _STRETCH), np.int32), np.empty(_STRETCH // WIDTH, np.int32)
+    draws, chances, left, kept, positions = work[0], work[1], work[2], work[3], work[4]
     for gene in range(len(gene_hashes)):
         end, name, shares = block.starts[gene], gene_hashes[gene], own[gene]
-        for first in range(block.starts[gene], block.ends[gene], WIDTH):
-            positions, counts = entries_at(entries, first)
-            hashes, details = look_up(entries, first, cells)
-            chances = details >> 8
-            if len(shares):
-                store_words(bins, 0, details & 255)
-                chances = as_whole(multiply_singles(as_singles(chances), look_up(bins, 0, shares)))
-            draws = _mix(hashes + name)
-            # Rounding the chance at random keeps its mean exact.
-            chances = ((chances + (draws >> 16)) >> 16) * _ONES
-            left, kept = as_whole(counts), draws & 0
-            while True:
-                draws = _mix(draws + _STEP)
-                kept, left = kept + _survivors(draws, chances, left), left - 4
-                if not lanes_above(left, 0):
-                    break
-            lanes = lanes_above(kept, 0)
-            picks = picks_of(lanes)
-            store_words(entries, end, (picked(positions, picks), as_singles(picked(kept, picks))))
-            end += count_ones(lanes)
+        for start in range(block.starts[gene], block.ends[gene], _STRETCH):
+            size, n_unfinished = min(_STRETCH, block.ends[gene] - start), 0
+            for k in range(0, size, WIDTH):
+                some_positions, counts = entries_at(block.entries, start + k)
+                hashes, details = look_up(block.entries, start + k, cells)
+                chance, draw = details >> 8, _mix(hashes + name)
+                if len(shares):
+                    store_words(chances, k, details & 255)
+                    chance = as_whole(
+                        multiply_singles(as_singles(chance), look_up(chances, k, shares))
+                    )
+                # Rounding the chance at random keeps its mean exact.
+                store_words(chances, k, ((chance + (draw >> 16)) >> 16) * _ONES)
+                store_words(draws, k, draw)
+                store_words(left, k, as_whole(counts))
+                store_words(kept, k, words_of(0))
+                store_words(positions, k, some_positions)
+                unfinished[at(n_unfinished)], n_unfinished = k, n_unfinished + 1
+            while n_unfinished:  # a list of packs spares a branch for each, which would often fail
+                n_packs, n_unfinished = n_unfinished, 0
+                for pack in range(n_packs):
+                    k = wide(unfinished[pack])
+                    draw, counts = _mix(words_at(draws, k) + _STEP), words_at(left, k)
+                    survivors = _survivors(draw, words_at(chances, k), counts)
+                    store_words(kept, k, words_at(kept, k) + survivors)
+                    store_words(draws, k, draw)
+                    store_words(left, k, counts - 4)
+                    unfinished[at(n_unfinished)] = k
+                    n_unfinished += lanes_above(counts, 4) != 0
+            for k in range(0, size, WIDTH):
+                counts = words_at(kept, k)
+                lanes = lanes_above(counts, 0)
+                picks = picks_of(lanes)
+                halves = picked(words_at(positions, k), picks), as_singles(picked(counts, picks))
+                store_words(block.entries, end, halves)
+                end += count_ones(lanes)
         block.ends[gene] = end

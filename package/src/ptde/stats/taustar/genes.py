@@ -83,7 +83,9 @@ def _test_genes(
             store_words(positions, first, some_positions)
             store_words(levels, first, as_whole(some_counts))
         if len(block.values):
-            levels, zero = all_levels[start:end], wide(zero_levels[gene])
+            zero = wide(zero_levels[gene])
+            for k in range(len(levels)):
+                levels[k] = all_levels[at(start + k)]
         top = np.int32(0)
         for k in range(len(levels)):
             top = max(top, levels[k])

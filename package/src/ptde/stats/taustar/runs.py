@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, wide
+from ptde._compiled.packs import WIDTH
 from ptde.stats.taustar.level_tree import STRETCH
 
 _TIE = np.dtype([("start", "i4"), ("end", "i4"), ("later_pairs", "f8")], align=True)
@@ -44,7 +45,7 @@ def with_zeros_listed(
 ) -> tuple[Ints, Ints, Floats]:
     """A gene with negative values, shifted above zero. Such genes are seldom sparse."""
     n = int(lower[-1])
-    all_positions, all_levels = np.empty(n, np.int32), np.empty(n, np.int32)
+    all_positions, all_levels = np.empty(n + WIDTH, np.int32), np.empty(n + WIDTH, np.int32)
     shifted = np.zeros(len(lower) + 1)
     for i in range(n):
         all_positions[i], all_levels[i] = i, zero + 1
@@ -52,7 +53,7 @@ def with_zeros_listed(
         all_levels[at(positions[i])] = levels[i] + 1
     for v in range(len(lower)):
         shifted[v + 1] = lower[v]
-    return all_positions, all_levels, shifted
+    return all_positions[:n], all_levels[:n], shifted
 
 
 @routine

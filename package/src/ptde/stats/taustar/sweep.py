@@ -18,6 +18,7 @@ from ptde._compiled.words import (
     store_words,
     whole_as_pack,
     words_at,
+    words_of,
 )
 from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
 from ptde.stats.taustar.sets import pairs
@@ -28,35 +29,38 @@ _LEVEL_COST, _TREE_COST = 60.0, 20.0
 
 @routine
 def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> float:
-    """Nc: the sets of four cells that pseudotime and the gene split into the same two pairs."""
-    n, size = lower[-1], len(positions)
-    work, total = np.empty((3, size + 2 * WIDTH), np.int32), 0.0
+    """Nc: the sets of four cells that pseudotime and the gene split into the same two pairs.
+
+    It overwrites the positions and levels, and up to WIDTH items after them.
+    """
+    n, size, total = lower[-1], len(positions), 0.0
+    work = np.empty((3 if zero else 1, size + WIDTH), np.int32)
     beyond = np.empty(len(lower))  # the cells at least so many levels from zero, on one side
-    for side in range(2 if lower[zero] else 1):  # negative values are a mirror image
-        n_levels = zero + 1 if side else len(lower) - 1 - zero
-        beyond[0] = n
-        for v in range(1, n_levels + 1):
-            beyond[v] = lower[zero + 1 - v] if side else n - lower[zero + v]
+    beyond[0] = n
+    if zero:  # negative values are the mirror image of positive ones
+        negatives, positives = 0.0, 0.0
         for k in range(size):
-            height = np.int32(levels[k] - zero)
-            work[0, k], work[1, k] = positions[k], np.int32(-height) if side else height
-        total += _of_one_side(size, work[0], work[1], work[2], beyond[: n_levels + 1])
-    # Both sides have counted the sets of two negative and two positive cells.
-    negatives, positives = 0.0, 0.0
-    for k in range(size if lower[zero] else 0):
-        is_negative = levels[k] < zero
-        negatives, positives = negatives + is_negative, positives + (not is_negative)
-        if is_negative:
-            total -= pairs(positives) * (lower[zero] - negatives)
-        else:
-            total -= pairs(negatives) * (n - lower[zero + 1] - positives)
-    return total
+            levels[k] -= zero
+            work[1, k], work[2, k] = positions[k], -levels[k]
+            # Both sides will count the sets of two negative and two positive cells.
+            if levels[k] < 0:
+                negatives += 1.0
+                total -= pairs(positives) * (lower[zero] - negatives)
+            else:
+                positives += 1.0
+                total -= pairs(negatives) * (n - lower[zero + 1] - positives)
+        for v in range(1, zero + 2):
+            beyond[v] = lower[zero + 1 - v]
+        total += _of_one_side(work[1, :size], work[2, :size], work[0], beyond[: zero + 2])
+    for v in range(1, len(lower) - zero):
+        beyond[v] = n - lower[zero + v]
+    return total + _of_one_side(positions, levels, work[0], beyond[: len(lower) - zero])
 
 
 @routine
-def _of_one_side(size: int, positions: Ints, levels: Ints, places: Ints, beyond: Floats) -> float:
+def _of_one_side(positions: Ints, levels: Ints, places: Ints, beyond: Floats) -> float:
     """Each level in turn is peeled off the list of cells, until the tree is the cheaper way."""
-    n, n_peeled, cost, total = beyond[0], len(beyond) - 1, 0.0, 0.0
+    size, n, n_peeled, cost, total = len(positions), beyond[0], len(beyond) - 1, 0.0, 0.0
     for v in range(len(beyond) - 2, 0, -1):
         cost += beyond[v] + _LEVEL_COST
         if cost > _TREE_COST * beyond[v]:
@@ -73,8 +77,7 @@ def _of_one_side(size: int, positions: Ints, levels: Ints, places: Ints, beyond:
 @inner
 def _keep_above(level: int, size: int, positions: Ints, levels: Ints, places: Ints) -> int:
     """Move the cells above a level to the front, note where each was, and return their number."""
-    for k in range(WIDTH):
-        levels[at(size + k)] = level
+    store_words(levels, size, words_of(level))
     kept = 0
     for first in range(0, size, WIDTH):
         some = words_at(levels, first)
@@ -94,8 +97,8 @@ def _peeled_level(size: int, positions: Ints, places: Ints, count: float, n: flo
     lanes = picks_of(0)  # 0, 1, 2 and so on
     higher, partners, others = whole_as_pack(lanes), size - 1.0, n - count - 2.0
     with_same, with_higher = pack_of(0.0), pack_of(0.0)
-    for k in range(size, size + WIDTH):  # so that the rest of the last pack adds nothing
-        positions[at(k)], places[at(k)] = 0, 0
+    store_words(positions, size, words_of(0))  # so that the rest of the last pack adds nothing
+    store_words(places, size, words_of(0))
     for first in range(0, size, WIDTH):
         p = whole_as_pack(words_at(positions, first))
         same = whole_as_pack(clip(words_at(places, first) - (lanes + first), 0, 2**31 - 1))
