@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 
 import ptde
-from ptde._compiled.jit import kernel, routine
+from ptde._compiled.jit import inner, kernel, routine, shared
 from ptde.stats import curves, taustar
 
 KERNEL = """
@@ -127,6 +128,28 @@ def test_other_users_of_numba_are_left_as_they_were(tmp_path, monkeypatch):
         broken(5)
     assert gc.get_threshold() == thresholds
     assert numba.njit(theirs)(5) == numba.cfunc("int64(int64)")(theirs).ctypes(5) == 10
+
+
+def test_only_inner_functions_are_inlined_whoever_calls_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+
+    @kernel
+    def outermost(n):
+        return _copied(n)
+
+    assert outermost(5) == 11
+    calls = " ".join(re.findall(r"call .*", outermost.inspect_llvm(outermost.signatures[0])))
+    assert "_called" in calls and "_copied" not in calls
+
+
+@inner
+def _copied(n):
+    return _called(n) + 1
+
+
+@shared
+def _called(n):
+    return 2 * n
 
 
 @routine

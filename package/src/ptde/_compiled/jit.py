@@ -43,6 +43,7 @@ _njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _OPTIONS |= {"no_cfunc_wrapper": True, "pipeline_class": Compiler}
+# Each kind below sets `_nrt` and `forceinline`, which it would else inherit from its first caller.
 _INTERNAL = {"no_cpython_wrapper": True, **_OPTIONS}
 # What numba takes from the environment that changes the code it makes.
 _SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT")
@@ -57,12 +58,12 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that kernels call."""
-    return cast(Function, _njit(**_INTERNAL)(function))
+    return cast(Function, _njit(_nrt=True, forceinline=False, **_INTERNAL)(function))
 
 
 def shared(function: Function) -> Function:
     """Compile a routine that can neither allocate nor return an array."""
-    return cast(Function, _njit(_nrt=False, **_INTERNAL)(function))
+    return cast(Function, _njit(_nrt=False, forceinline=False, **_INTERNAL)(function))
 
 
 def inner(function: Function) -> Function:
