@@ -10,13 +10,21 @@ from ptde._compiled.jit import Ints, Longs
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.order import CellOrder
-from ptde.matrix.blocks import Block, find_cuts, gather_columns, gather_rows, room_for
-from ptde.matrix.layout import SLAB_ENTRIES, Matrix, split_evenly
+from ptde.matrix.blocks import (
+    Block,
+    find_cuts,
+    gather_columns,
+    gather_rows,
+    room_for,
+    sort_by_position,
+)
+from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.slab import AS_COUNTS, Decoding, Slab
 from ptde.matrix.survey import Survey
 
 _BUFFER_BYTES = 120 * 10**6  # for all threads' blocks, beyond a fifth of the matrix
 _ENTRIES_PER_ROW = 160  # in a block; visiting a row costs as much as dozens of entries
+_ENTRIES_PER_TILE = 2**15
 _SMALL_BLOCK, _LARGE_BLOCK = 2**19, 2**24
 _COUNT_BYTES, _VALUE_BYTES = 8, 28  # that an entry takes in a block and in the statistics
 
@@ -63,12 +71,12 @@ def measure(
     offsets = np.append(0, np.cumsum(room_for(found.detected) * is_wanted))
     ranges = _plan_blocks(matrix, offsets, is_wanted, is_counts, workers.count)
     edges = np.unique(ranges)
-    cuts = np.empty((len(edges), matrix.shape[0] if matrix.lines_are_cells else 0), np.int32)
+    cuts = np.empty((len(edges), 0 if matrix.rows is None else matrix.shape[0]), np.int32)
 
     def index(load: Callable[[], Slab]) -> None:
         find_cuts(load(), edges, cuts)
 
-    parts = matrix.parts(workers.count) if matrix.lines_are_cells else []
+    parts = [] if matrix.rows is None else matrix.parts(workers.count)
     built: list[Any] = workers.call("Indexing", [*requests, *(partial(index, p) for p in parts)])
     cuts_at = dict(zip(edges.tolist(), cuts, strict=True))
     plan = _Plan(genes, is_wanted, is_counts, offsets, ranges, cuts_at)
@@ -79,10 +87,8 @@ def _answer(
     matrix: Matrix, decoding: Decoding, plan: _Plan, request: Request, workers: Workers
 ) -> Measured:
     genes, is_wanted, is_counts, offsets, ranges, cuts = plan
-    cells = request.order.cells
-    if matrix.lines_are_cells:
-        all_cells = matrix.load(0, matrix.shape[0])
-    else:
+    cells, all_cells = request.order.cells, matrix.rows
+    if all_cells is None:
         position_of_cell = np.full(matrix.shape[0], -1, np.int32)
         position_of_cell[cells] = np.arange(len(cells))
     largest = max(offsets[last] - offsets[first] for first, last in ranges) + 2 * WIDTH
@@ -96,10 +102,12 @@ def _answer(
         first, last = gene_range
         starts = np.where(is_wanted[first:last], offsets[first:last] - offsets[first] + WIDTH, 0)
         block = Block(np.arange(first, last), starts, starts.copy(), *buffers)
-        if matrix.lines_are_cells:
+        if all_cells is not None:
             gather_rows(all_cells, decoding, cells, first, cuts[first], cuts[last], block)
         else:
-            gather_columns(matrix.load(first, last), decoding, position_of_cell, block)
+            for slab in matrix.columns(first, last):
+                gather_columns(slab, decoding, position_of_cell, block)
+            sort_by_position(block, len(cells))
         block = block.only(is_wanted[first:last]).padded()
         by_range[gene_range] = {name: run(block) for name, run in request.statistics.items()}
 
@@ -122,16 +130,14 @@ def _plan_blocks(
     """Ranges of genes that start and end with a wanted one."""
     bytes_per_entry = _COUNT_BYTES if is_counts else _VALUE_BYTES
     affordable = (_BUFFER_BYTES + matrix.bytes_in_memory // 5) // (n_threads * bytes_per_entry)
-    if matrix.lines_are_cells:
+    if matrix.rows is not None:
         # Small blocks stay in the cache; large ones spread the cost of visiting each row.
         size = min(
             max(_ENTRIES_PER_ROW * matrix.shape[0], _SMALL_BLOCK),
             _LARGE_BLOCK * _COUNT_BYTES // bytes_per_entry,
         )
-    elif matrix.bytes_in_memory:
-        size = _SMALL_BLOCK
-    else:
-        size, offsets = SLAB_ENTRIES, matrix.offsets  # a block's unwanted genes are read too
+    else:  # each block reads from every tile
+        size = max(_ENTRIES_PER_TILE * len(matrix.tiles), _SMALL_BLOCK)
     ranges = []
     for first, last in split_evenly(offsets, min(size, affordable), n_threads):
         if len(inside := np.flatnonzero(wanted[first:last])):

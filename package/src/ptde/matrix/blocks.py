@@ -21,6 +21,7 @@ from ptde.matrix.slab import (
 )
 
 _LOOK_AHEAD = 6  # rows; they are visited out of order, so the processor cannot guess them
+ENTRY = np.dtype([("count", np.float32), ("position", np.int32)])  # the halves that `pack` joins
 
 
 class Block(NamedTuple):
@@ -175,19 +176,39 @@ def _put(block: Block, place: int, position: int, value: float) -> None:
 
 @kernel
 def gather_columns(slab: Slab, decoding: Decoding, position_of_cell: Ints, block: Block) -> None:
-    """From a slab of the block's genes."""
-    buffers, ranks = new_buffers(slab), np.empty(slab.line_length, np.int32)
+    """Append what a slab of the block's genes holds, in the order of its cells."""
+    buffers = new_buffers(slab)
+    slab, decoding, block = borrowed(slab), borrowed(decoding), borrowed(block)
     for line in range(len(block.starts)):
-        start = block.starts[line]
-        if start == 0:
+        end = block.ends[line]
+        if end == 0:
             continue
-        positions, values = read_line(slab, decoding, line, buffers)
-        kept = 0
-        for k in range(len(positions)):
-            position = position_of_cell[at(positions[k])]
-            positions[at(kept)], values[at(kept)] = position, values[k]
-            kept += position >= 0
-        rank_whole_numbers(positions[:kept], slab.line_length, ranks)
-        for k in range(kept):
-            _put(block, start + ranks[k], positions[k], values[k])
-        block.ends[line] = start + kept
+        cells, values = read_line(slab, decoding, line, buffers)
+        for k in range(len(cells)):
+            position = position_of_cell[at(cells[k])]
+            _put(block, end if position >= 0 else 0, position, values[k])
+            end += position >= 0
+        block.ends[line] = end
+
+
+@kernel
+def sort_by_position(block: Block, n_positions: int) -> None:
+    block, longest = borrowed(block), 0
+    for gene in range(len(block.starts)):
+        longest = max(longest, block.ends[gene] - block.starts[gene])
+    positions, ranks = np.empty(longest, np.int32), np.empty(longest, np.int32)
+    entries, values = np.empty(longest, np.int64), np.empty(longest if len(block.values) else 0)
+    for gene in range(len(block.starts)):
+        start, size = block.starts[gene], block.ends[gene] - block.starts[gene]
+        if size == 0:
+            continue
+        for k in range(size):
+            entries[k] = block.entries[at(start + k)]
+            positions[k] = position_in(entries[k])
+        rank_whole_numbers(positions[:size], n_positions, ranks)
+        for k in range(size):
+            block.entries[at(start + ranks[k])] = entries[k]
+        for k in range(min(size, len(values))):
+            values[k] = block.values[at(start + k)]
+        for k in range(min(size, len(values))):
+            block.values[at(start + ranks[k])] = values[k]

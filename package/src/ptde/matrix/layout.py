@@ -1,6 +1,6 @@
 """A cells x genes matrix as slabs: views of it where it is in memory, else read in turn."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -29,26 +29,38 @@ def split_evenly(offsets: Longs, most_entries: int, n_threads: int = 1) -> list[
 
 @dataclass(frozen=True)
 class Matrix:
+    """Either one slab in memory, or tiles that each load their part of a range of genes."""
+
     shape: tuple[int, int]
-    lines_are_cells: bool
-    offsets: Longs
-    load: Callable[[int, int], Slab]  # the lines from the first up to the last
-    bytes_in_memory: int = 0
-    tiles: Sequence[Callable[[], Slab]] = ()  # a cheaper way through it, in parts of lines
+    slab: Slab | None = None
+    tiles: Sequence[Callable[[int, int], Slab]] = ()
 
     @classmethod
     def viewing(cls, slab: Slab) -> "Matrix":
         lines, length = len(slab.offsets) - 1, slab.line_length
-        shape = (lines, length) if slab.lines_are_cells else (length, lines)
-        size = slab.indices.nbytes + slab.values.nbytes
-        return cls(shape, slab.lines_are_cells, slab.offsets, slab.lines, size)
+        return cls((lines, length) if slab.lines_are_cells else (length, lines), slab)
+
+    @property
+    def rows(self) -> Slab | None:
+        """All cells, if they are stored as lines."""
+        return self.slab if self.slab is not None and self.slab.lines_are_cells else None
+
+    @property
+    def bytes_in_memory(self) -> int:
+        return 0 if self.slab is None else self.slab.indices.nbytes + self.slab.values.nbytes
+
+    def columns(self, first: int, last: int) -> Iterator[Slab]:
+        """Slabs of these genes that hold each entry once. Only for a matrix without `rows`."""
+        return (
+            load(first, last) for load in (self.tiles if self.slab is None else [self.slab.lines])
+        )
 
     def parts(self, n_threads: int) -> Sequence[Callable[[], Slab]]:
         """Slabs that hold each entry once."""
-        return self.tiles or [
-            partial(self.load, *lines)
-            for lines in split_evenly(self.offsets, SLAB_ENTRIES, n_threads)
-        ]
+        if self.slab is None:
+            return [partial(load, 0, self.shape[1]) for load in self.tiles]
+        ranges = split_evenly(self.slab.offsets, SLAB_ENTRIES, n_threads)
+        return [partial(self.slab.lines, *lines) for lines in ranges]
 
     def sum_over_slabs(
         self,
@@ -73,15 +85,15 @@ class Matrix:
     ) -> Totals:
         """The same, but `add` is also given the lines to visit: these cells, in this order, or
         else all of the slab's genes."""
-        if not self.lines_are_cells:
+        if (slab := self.rows) is None:
             return self.sum_over_slabs(
                 label,
                 workers,
                 new_totals,
-                lambda slab, mine: add(slab, np.arange(len(slab.offsets) - 1), mine),
+                lambda part, mine: add(part, np.arange(len(part.offsets) - 1), mine),
             )
-        slab, rows = self.load(0, self.shape[0]), cells.astype(np.int64, copy=False)
-        n_entries = int(self.offsets[-1]) * len(rows) // self.shape[0]
+        rows = cells.astype(np.int64, copy=False)
+        n_entries = int(slab.offsets[-1]) * len(rows) // self.shape[0]
         parts = np.array_split(rows, _count_ranges(n_entries, SLAB_ENTRIES, workers.count))
         totals = workers.run(label, parts, new_totals, lambda lines, mine: add(slab, lines, mine))
         return _combined(totals, np.add)

@@ -25,8 +25,6 @@ class Products:
 
     def __init__(self, sums: Sums) -> None:
         self._sums = sums
-        self._is_used = np.zeros(sums.matrix.shape[0], bool)
-        self._is_used[sums.cells] = True
 
     def by_cell(self, vectors: Floats) -> Floats:
         """Cells x LANES, from genes x LANES."""
@@ -35,23 +33,25 @@ class Products:
 
     def by_gene(self, vectors: Floats) -> Floats:
         """Genes x LANES, from cells x LANES."""
-        of_all_cells = _aligned(len(self._is_used), np.float64)
+        of_all_cells = _aligned(self._sums.matrix.shape[0], np.float64)
         of_all_cells[self._sums.cells] = rounded(vectors, _BITS)
         return self._multiply(of_all_cells, by_cell=False)
 
     def _multiply(self, vectors: Floats, by_cell: bool) -> Floats:
         matrix, workers = self._sums.matrix, self._sums.workers
-        n_rows, to_lines = matrix.shape[not by_cell], by_cell == matrix.lines_are_cells
-        is_used = self._is_used if matrix.lines_are_cells else np.ones(matrix.shape[1], bool)
+        n_rows, to_lines = matrix.shape[not by_cell], by_cell == (matrix.rows is not None)
 
-        def add(slab: Slab, mine: Totals) -> None:
-            lines = np.flatnonzero(is_used[slab.first_line :][: len(slab.offsets) - 1])
+        def add(slab: Slab, lines: Longs, mine: Totals) -> None:
             places = lines + slab.first_line
             _add_products(slab, self._sums.decoding, lines, places, to_lines, vectors, mine[0])
 
         n_threads = min(workers.count, max(_TABLE_ENTRIES // (n_rows * LANES), 1))
-        return matrix.sum_over_slabs(
-            _LABEL, replace(workers, count=n_threads), lambda: (_aligned(n_rows, np.float64),), add
+        return matrix.sum_over_cells(
+            _LABEL,
+            replace(workers, count=n_threads),
+            self._sums.cells,
+            lambda: (_aligned(n_rows, np.float64),),
+            add,
         )[0]
 
 
@@ -64,8 +64,8 @@ class SampleProducts:
 
     def __init__(self, sums: Sums, chosen: np.ndarray) -> None:
         self._n_genes, self._workers = sums.n_genes, sums.workers
-        if sums.matrix.lines_are_cells:
-            slab, decoding = sums.matrix.load(0, sums.matrix.shape[0]), sums.decoding
+        slab, decoding = sums.matrix.rows, sums.decoding
+        if slab is not None:
             self._rows = sums.cells[chosen].astype(np.int64)
         else:
             slab, decoding = copy_rows(sums, sums.cells[chosen]), Decoding()

@@ -12,7 +12,7 @@ from scipy import sparse
 from ptde._compiled.workers import Workers
 from ptde.errors import reading
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import VALUE_TYPES, make_slab
+from ptde.matrix.slab import VALUE_TYPES, Slab, make_slab, readable_type
 from ptde.matrix.spill import spill
 from ptde.matrix.structure import check_offsets, check_structure
 from ptde.matrix.survey import Survey, survey
@@ -27,8 +27,7 @@ def open_matrix(source: Any, workers: Workers) -> Iterator[tuple[Matrix, Survey]
     found = None if matrix is None else survey(matrix, workers)
     with ExitStack() as cleanup:
         if matrix is None or found is None or not found.is_canonical:
-            matrix = _streamed(source, cleanup, workers)
-            found = survey(matrix, workers)
+            matrix, found = _streamed(source, cleanup, workers)
         yield matrix, found
 
 
@@ -108,7 +107,7 @@ def _view(source: Any) -> Matrix | None:
     return None
 
 
-def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> Matrix:
+def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> tuple[Matrix, Survey]:
     n_cells, n_genes = source.shape
     if sparse.issparse(source):
         source = _sound(source)
@@ -117,5 +116,40 @@ def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> Matrix:
         offsets = _stored_offsets(source).astype(np.int64)
     else:
         offsets = np.arange(n_cells + 1, dtype=np.int64) * n_genes
+    return spill(partial(_part, source, offsets), offsets, (n_cells, n_genes), cleanup, workers)
+
+
+def _part(source: Any, offsets: np.ndarray, first: int, last: int) -> tuple[Slab, Survey]:
+    """Some lines with sorted indices and no duplicates, and their share of the survey."""
     by_cell = getattr(source, "format", None) != "csc"
-    return spill(partial(_lines, source), offsets, (n_cells, n_genes), by_cell, cleanup, workers)
+    if isinstance(source, CSRDataset | CSCDataset):  # anndata's slices take several times as long
+        kind = sparse.csr_matrix if by_cell else sparse.csc_matrix
+        part = kind((last - first, source.shape[1]) if by_cell else (source.shape[0], last - first))
+        entries = slice(offsets[first], offsets[last])
+        with reading("the matrix"):
+            part.data, part.indices = (
+                source.group["data"][entries],
+                source.group["indices"][entries],
+            )
+        if not (part.indices.dtype == np.int32 and entries.stop - entries.start < 2**31):
+            part.indices = part.indices.astype(np.int64)
+        part.indptr = (offsets[first : last + 1] - offsets[first]).astype(part.indices.dtype)
+    else:
+        part = _lines(source, first, last)
+    if sparse.issparse(part):
+        part = part.asformat("csr" if by_cell else "csc")
+        check_structure(part, indices=part.indices.itemsize > 4)
+        part.data = part.data.astype(readable_type(part.dtype), copy=False)
+    else:
+        part = np.ascontiguousarray(part, readable_type(part.dtype))
+
+    def surveyed(lines: Any) -> tuple[Slab, Survey]:
+        slab = make_slab(lines, by_cell)._replace(first_line=first)
+        return slab, survey(Matrix(source.shape, slab), Workers())
+
+    slab, found = surveyed(part)
+    if found.is_canonical:
+        return slab, found
+    part = _sound(part).copy()  # a slice may share its memory, which must not be sorted in place
+    part.sum_duplicates()
+    return surveyed(part)

@@ -4,56 +4,73 @@ A tile is a range of the source's lines, stored by gene and in the narrowest typ
 tile at a time, whose cells fit the cache. The test takes its genes' stretch of every tile.
 """
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from ptde._compiled.jit import Ints, Longs, at, kernel
+from ptde._compiled.jit import Ints, Longs
 from ptde._compiled.workers import Workers
 from ptde.matrix import scratch
+from ptde.matrix.blocks import ENTRY, Block, find_cuts, gather_rows
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.scratch import ScratchFile, StoredArray
-from ptde.matrix.slab import Slab, compressed_slab, readable_type
+from ptde.matrix.slab import VALUE_TYPES, Decoding, Slab, compressed_slab
+from ptde.matrix.survey import Survey
 
 _TILE_ENTRIES = 2**22
 _TILE_LINES = 2**16  # so that a row's place in its tile fits two bytes
+_TURNED_AT_ONCE = 2**19  # entries, which then stay in the cache
 
 
 class _Tile(NamedTuple):
     first_cell: int
+    n_cells: int
     offsets: Ints  # of each of the matrix's genes
     cells: StoredArray
     values: StoredArray
 
+    def load(self, first_gene: int, last_gene: int) -> Slab:
+        offsets = self.offsets[first_gene : last_gene + 1]
+        start, stop = int(offsets[0]), int(offsets[-1])
+        cells, values = self.cells.read(start, stop), self.values.read(start, stop)
+        slab = compressed_slab(offsets - start, cells, values, self.n_cells, False)
+        return slab._replace(first_line=first_gene, first_index=self.first_cell)
+
 
 def spill(
-    read_lines: Callable[[int, int], Any],
+    read_lines: Callable[[int, int], tuple[Slab, Survey]],
     offsets: Longs,
     shape: tuple[int, int],
-    lines_are_cells: bool,
     cleanup: ExitStack,
     workers: Workers,
-) -> Matrix:
-    """`read_lines` gives a range of rows or columns, in any format. `offsets` bounds entries."""
+) -> tuple[Matrix, Survey]:
+    """`read_lines` gives a range of rows or columns, sorted. `offsets` bounds their entries."""
     tiles: list[_Tile] = []
     written: list[tuple[int, int]] = []  # bytes, and the entries that they stand for
+    surveys: list[Survey] = []
+    lock = threading.Lock()
 
     def add_tile(lines: tuple[int, int], file: ScratchFile) -> None:
         size, entries = np.sum([(0, 0), *written], axis=0)
         if size > scratch.KEPT_IN_MEMORY:  # by now the bytes that an entry takes are known
             scratch.check_room(size * (offsets[-1] / entries - 1))
-        columns = _canonical_columns(read_lines(*lines))
-        cells = columns.indices.astype(np.uint16 if lines_are_cells else np.int32, copy=False)
-        values, gene_offsets = _narrowed(columns.data), columns.indptr.astype(np.int32)
-        if not lines_are_cells:
-            gene_offsets = np.pad(gene_offsets, (lines[0], shape[1] - lines[1]), "edge")
-        first_cell = lines[0] if lines_are_cells else 0
-        tiles.append(_Tile(first_cell, gene_offsets, file.store(cells), file.store(values)))
+        slab, found = read_lines(*lines)
+        if slab.lines_are_cells:
+            cell_range = lines[0], lines[1] - lines[0]
+            gene_offsets, cells, values = _turned(slab, found)
+        else:
+            cell_range = 0, shape[0]
+            gene_offsets = np.pad(slab.offsets, (lines[0], shape[1] - lines[1]), "edge")
+            cells = slab.indices.view(f"i{slab.index_size}").astype(np.int32, copy=False)
+            values = _narrowed(slab.values.view(VALUE_TYPES[slab.value_type]))
+        stored = file.store(cells), file.store(values)
+        tiles.append(_Tile(*cell_range, gene_offsets.astype(np.int32), *stored))
         written.append((cells.nbytes + values.nbytes, offsets[lines[1]] - offsets[lines[0]]))
+        with lock:
+            surveys[:] = [surveys[0].with_part(found) if surveys else found]
 
     ranges = [
         (first, min(first + _TILE_LINES, stop))
@@ -61,23 +78,36 @@ def spill(
         for first in range(start, stop, _TILE_LINES)
     ]
     workers.run("Reading", ranges, lambda: ScratchFile(cleanup, workers.count), add_tile)
-    gene_offsets: Any = np.sum([tile.offsets for tile in tiles], axis=0, dtype=np.int64)
-    return Matrix(
-        shape,
-        False,
-        gene_offsets,
-        partial(_load_genes, tiles, gene_offsets, shape[0]),
-        tiles=[partial(_load_tile, tile, shape[0]) for tile in tiles],
+    return Matrix(shape, tiles=[tile.load for tile in tiles]), surveys[0]
+
+
+def _turned(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
+    """The genes' offsets, and their non-zeros' rows and values."""
+    rows, offsets = rows._replace(first_line=0), np.append(0, np.cumsum(found.detected))
+    ranges, in_order = (
+        split_evenly(offsets, _TURNED_AT_ONCE),
+        np.arange(len(rows.offsets) - 1, dtype=np.int32),
     )
-
-
-def _canonical_columns(part: Any) -> Any:
-    """As CSC with sorted indices and no duplicates."""
-    part = part.astype(readable_type(part.dtype), copy=False)
-    # A slice of a CSC matrix may share its memory, which must not be sorted in place.
-    columns = sparse.csc_matrix(part, copy=getattr(part, "format", None) == "csc")
-    columns.sum_duplicates()
-    return columns
+    cuts = np.empty((len(ranges) + 1, len(in_order)), np.int32)
+    find_cuts(rows, np.unique(ranges), cuts)
+    room = max(offsets[last] - offsets[first] for first, last in ranges) + 1
+    fits_single = found.is_counts or VALUE_TYPES[rows.value_type] == np.float32
+    entries, doubles = np.empty(room, np.int64), np.empty(0 if fits_single else room)
+    cells, values, decoding = (
+        np.empty(offsets[-1], np.uint16),
+        [],
+        Decoding(drop_zeros=found.stores_zeros),
+    )
+    for place, (first, last) in enumerate(ranges):
+        starts, size = offsets[first:last] - offsets[first] + 1, offsets[last] - offsets[first]
+        block = Block(np.arange(first, last), starts, starts.copy(), entries, doubles)
+        gather_rows(rows, decoding, in_order, first, cuts[place], cuts[place + 1], block)
+        gathered = entries[1 : size + 1].view(ENTRY)
+        cells[offsets[first] : offsets[last]] = gathered["position"]
+        values.append(
+            _narrowed((gathered["count"] if fits_single else doubles[1 : size + 1]).copy())
+        )
+    return offsets, cells, np.concatenate(values)
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
@@ -85,56 +115,3 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         narrow = values.astype(np.uint8 if values.max(initial=0) < 256 else np.uint16)
     return narrow if np.array_equal(narrow, values) else values
-
-
-def _load_tile(tile: _Tile, n_cells: int) -> Slab:
-    cells, values = (array.read(0, int(tile.offsets[-1])) for array in (tile.cells, tile.values))
-    slab = compressed_slab(tile.offsets, cells, values, n_cells, False)
-    return slab._replace(first_index=tile.first_cell)
-
-
-def _load_genes(
-    tiles: list[_Tile], gene_offsets: Longs, n_cells: int, first: int, last: int
-) -> Slab:
-    offsets = gene_offsets[first : last + 1] - gene_offsets[first]
-    dtype = np.result_type(*{tile.values.dtype for tile in tiles})
-    cells, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], dtype)
-    cursor = offsets[:-1].copy()
-    for tile in tiles:
-        start, stop = int(tile.offsets[first]), int(tile.offsets[last])
-        if start < stop:
-            _interleave(
-                tile.offsets[first : last + 1],
-                tile.first_cell,
-                tile.cells.read(start, stop).astype(np.int32),
-                tile.values.read(start, stop).astype(dtype).view(np.uint8),
-                cursor,
-                cells,
-                values.view(np.uint8),
-                dtype.itemsize,
-            )
-    return compressed_slab(offsets, cells, values, n_cells, False)._replace(first_line=first)
-
-
-@kernel
-def _interleave(
-    offsets: Ints,
-    first_cell: int,
-    tile_cells: Ints,
-    tile_values: np.ndarray,
-    cursor: Longs,
-    cells: Ints,
-    values: np.ndarray,
-    value_size: int,
-) -> None:
-    for gene in range(len(cursor)):
-        source, count, target = (
-            offsets[gene] - offsets[0],
-            offsets[gene + 1] - offsets[gene],
-            cursor[gene],
-        )
-        for k in range(count):
-            cells[at(target + k)] = first_cell + tile_cells[at(source + k)]
-        for k in range(count * value_size):
-            values[at(target * value_size + k)] = tile_values[at(source * value_size + k)]
-        cursor[gene] += count

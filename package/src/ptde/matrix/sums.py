@@ -43,7 +43,7 @@ class Sums:
         matrix, cells, n_cells = self.matrix, self.cells, self.matrix.shape[0]
         all_weights = np.zeros(n_cells)
         all_weights[cells] = 1.0 if weights is None else rounded(weights, 18)
-        if matrix.lines_are_cells:
+        if matrix.rows is not None:
             copies, shape = 1, (n_groups, self.n_genes, 2)
             order = groups.astype(np.min_scalar_type(n_groups)).argsort(kind="stable")
             cells = cells[order]  # so that one group's sums stay in the cache
@@ -62,7 +62,7 @@ class Sums:
                 slab, self.decoding, lines, places, all_weights, *mine
             ),
         )
-        if not matrix.lines_are_cells:
+        if matrix.rows is None:
             table = (
                 table[:, :-1].reshape(self.n_genes, n_groups, copies, 2).sum(axis=2).swapaxes(0, 1)
             )

@@ -33,6 +33,22 @@ class Survey:
     def is_counts(self) -> bool:
         return self.is_whole and not self.has_negatives and not self.has_large_values
 
+    def with_part(self, other: "Survey") -> "Survey":
+        """Of both, which cover different lines of one matrix."""
+        bad_genes = [
+            each.first_bad_gene for each in (self, other) if each.first_bad_gene is not None
+        ]
+        return Survey(
+            self.detected + other.detected,
+            self.fingerprints + other.fingerprints,
+            min(bad_genes, default=None),
+            self.is_whole and other.is_whole,
+            self.has_negatives or other.has_negatives,
+            self.has_large_values or other.has_large_values,
+            self.stores_zeros or other.stores_zeros,
+            self.is_canonical and other.is_canonical,
+        )
+
 
 def survey(matrix: Matrix, workers: Workers) -> Survey:
     n_cells, n_genes = matrix.shape
