@@ -21,7 +21,6 @@ from ptde.matrix.slab import (
 )
 
 _LOOK_AHEAD = 6  # rows; they are visited out of order, so the processor cannot guess them
-ENTRY = np.dtype([("count", np.float32), ("position", np.int32)])  # the halves that `pack` joins
 
 
 class Block(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
-from ptde.matrix.slab import Decoding, Slab, make_slab, new_buffers, read_counts
+from ptde.matrix.slab import Decoding, Slab, keep_chosen, make_slab, new_buffers, read_counts
 from ptde.matrix.sums import Sums
 
 
@@ -39,12 +39,12 @@ def _copy_cells(
     slab: Slab, decoding: Decoding, rows: Ints, ends: Longs, cells: Ints, counts: np.ndarray
 ) -> int:
     buffers = new_buffers(slab)
-    kept = 0
+    places, kept = np.empty(len(buffers.indices), np.int32), 0
     for line in range(len(slab.offsets) - 1):
         indices, values = read_counts(slab, decoding, line, buffers)
-        for k in range(len(values)):
-            row = rows[at(indices[k])]
-            cells[at(kept)], counts[at(kept)] = row, values[k]
-            kept += row >= 0
+        for k in range(keep_chosen(indices, rows, places)):
+            place = at(places[k])
+            cells[at(kept)], counts[at(kept)] = rows[at(indices[place])], values[place]
+            kept += 1
         ends[slab.first_line + line + 1] = kept
     return kept

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, at, kernel
-from ptde._compiled.packs import WIDTH, lane, rows_of
+from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, expm1, new_buffers, read_line
+from ptde.matrix.slab import Decoding, Slab, expm1, keep_chosen, new_buffers, read_line
 from ptde.matrix.survey import Survey
 
 FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
@@ -64,20 +64,30 @@ def _take(
     buffers = new_buffers(slab)
     places = np.empty(len(buffers.values), np.int32)
     for line in range(len(slab.offsets) - 1):
-        own, kept = slab.first_line + line, 0
+        own = slab.first_line + line
         if slab.lines_are_cells and rows[own] < 0:
             continue
         indices, values = read_line(slab, decoding, line, buffers)
-        for k in range(len(indices)):
-            row = rows[at(own if slab.lines_are_cells else indices[k])]
-            if row >= 0 and values[k] != 0:
-                column = columns[at(indices[k] if slab.lines_are_cells else own)]
-                sample[at(row), at(column)] = values[k]
-                places[at(kept)], values[at(kept)], kept = row, values[k], kept + 1
+        size = len(values)
+        if slab.lines_are_cells:
+            row = sample[rows[own]]
+            for k in range(size):
+                row[at(columns[at(indices[k])])] = values[k]
+        else:
+            size = keep_chosen(indices, rows, places)
+            for k in range(size):
+                indices[k], values[k] = rows[at(indices[at(places[k])])], values[at(places[k])]
+                sample[at(indices[k]), at(columns[own])] = values[k]
+        for k in range(size, size + WIDTH):
+            buffers.values[at(k)] = 0.0
         for f in range(len(log_factors)):
-            for first in range(0, kept, WIDTH):
+            total = pack_of(0.0)
+            for first in range(0, size, WIDTH):
                 linear = rows_of(values)[first // WIDTH]
                 if log_factors[f]:
                     linear = expm1(linear * log_factors[f])
-                for k in range(min(WIDTH, kept - first)):
-                    totals[at(places[at(first + k)]), f] += lane(linear, k)
+                total += linear
+                for k in range(0 if slab.lines_are_cells else min(WIDTH, size - first)):
+                    totals[at(indices[at(first + k)]), f] += lane(linear, k)
+            for k in range(WIDTH if slab.lines_are_cells else 0):
+                totals[rows[own], f] += lane(total, k)

@@ -11,7 +11,15 @@ import numpy as np
 from ptde._compiled.intrinsics import borrowed, count_ones, load_as, prefetch
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, routine, shared, wide
 from ptde._compiled.packs import WIDTH, Pack, exp, rows_of, where
-from ptde._compiled.words import lanes_unlike, picked, picks_of, store_words, words_at
+from ptde._compiled.words import (
+    lanes_above,
+    lanes_unlike,
+    look_up,
+    picked,
+    picks_of,
+    store_words,
+    words_at,
+)
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
 AS_STORED, AS_COUNTS = range(2)
@@ -74,19 +82,20 @@ def compressed_slab(
     """Without indices, every line is whole."""
     indices, index_size = (np.empty(0), 0) if indices is None else (indices, indices.itemsize)
     as_usual = index_size == 4 and values.dtype == np.float32
+    index_bytes, value_bytes = _bytes(indices), _bytes(values)
     return Slab(
         lines_are_cells,
         0,
         0,
         int(line_length),
         offsets.astype(np.int64),
-        _bytes(indices),
+        index_bytes,
         index_size,
-        _bytes(values),
+        value_bytes,
         values.itemsize,
         VALUE_TYPES.index(values.dtype),
-        _bytes(indices)[: None if as_usual else 0].view(np.int32),
-        _bytes(values)[: None if as_usual else 0].view(np.float32),
+        index_bytes[: None if as_usual else 0].view(np.int32),
+        value_bytes[: None if as_usual else 0].view(np.float32),
     )
 
 
@@ -157,6 +166,20 @@ def read_counts(
     for k in range(len(values)):
         buffers.counts[k] = values[k]
     return borrowed((indices, buffers.counts[: len(values)]))
+
+
+@shared
+def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
+    """List the places of the cells whose `rows` are not -1, and return their number."""
+    kept = 0
+    for first in range(0, len(cells) - WIDTH + 1, WIDTH):
+        lanes = lanes_above(look_up(cells, first, rows), -1)
+        store_words(places, kept, picks_of(lanes) + first)
+        kept += count_ones(lanes)
+    for k in range(len(cells) & -WIDTH, len(cells)):
+        places[at(kept)] = k
+        kept += rows[at(cells[at(k)])] >= 0
+    return kept
 
 
 @shared

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Ints, Longs
+from ptde._compiled.jit import Ints, Longs, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix import scratch
-from ptde.matrix.blocks import ENTRY, Block, find_cuts, gather_rows
+from ptde.matrix.blocks import Block, count_in, find_cuts, gather_rows, position_in
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.scratch import ScratchFile, StoredArray
 from ptde.matrix.slab import VALUE_TYPES, Decoding, Slab, compressed_slab
@@ -92,7 +92,8 @@ def _turned(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
     find_cuts(rows, np.unique(ranges), cuts)
     room = max(offsets[last] - offsets[first] for first, last in ranges) + 1
     fits_single = found.is_counts or VALUE_TYPES[rows.value_type] == np.float32
-    entries, doubles = np.empty(room, np.int64), np.empty(0 if fits_single else room)
+    entries, singles = np.empty(room, np.int64), np.empty(room, np.float32)
+    doubles = np.empty(0 if fits_single else room)
     cells, values, decoding = (
         np.empty(offsets[-1], np.uint16),
         [],
@@ -102,16 +103,19 @@ def _turned(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
         starts, size = offsets[first:last] - offsets[first] + 1, offsets[last] - offsets[first]
         block = Block(np.arange(first, last), starts, starts.copy(), entries, doubles)
         gather_rows(rows, decoding, in_order, first, cuts[place], cuts[place + 1], block)
-        gathered = entries[1 : size + 1].view(ENTRY)
-        cells[offsets[first] : offsets[last]] = gathered["position"]
-        values.append(
-            _narrowed((gathered["count"] if fits_single else doubles[1 : size + 1]).copy())
-        )
+        _split(entries[1 : size + 1], cells[offsets[first] :], singles)
+        values.append(_narrowed(singles[:size] if fits_single else doubles[1 : size + 1]))
     return offsets, cells, np.concatenate(values)
 
 
+@kernel
+def _split(entries: Longs, cells: np.ndarray, values: np.ndarray) -> None:
+    for k in range(len(entries)):
+        cells[k], values[k] = position_in(entries[k]), count_in(entries[k])
+
+
 def _narrowed(values: np.ndarray) -> np.ndarray:
-    """Counts mostly fit one or two bytes."""
+    """A copy. Counts mostly fit one or two bytes."""
     with np.errstate(invalid="ignore"):
         narrow = values.astype(np.uint8 if values.max(initial=0) < 256 else np.uint16)
-    return narrow if np.array_equal(narrow, values) else values
+    return narrow if np.array_equal(narrow, values) else values.copy()

@@ -167,7 +167,7 @@ def _test(
         if lower[zero] > 0:
             positions, levels, lower = with_zeros_listed(positions, levels, lower, zero)
         zero = wide(0)
-        concordance -= tie_excess(sort_ties(positions, levels, lower, ties), lower)
+        concordance -= tie_excess(sort_ties(positions, levels, lower, ties), levels, lower)
     concordance += concordant_sets(positions, levels, lower, zero)
     tau_star = to_tau_star(concordance, n) - null_mean / n
     largest = to_tau_star(2 / 3 * min(gene.separable, time.law.separable), n)

@@ -1,6 +1,7 @@
 """Put each tie, the cells that share a time, in rising order of a gene, and list its runs.
 
-A run is a tie's cells at one level. See sweep.py for a gene's arrays; zero is the lowest level.
+A run is the cells at one level in a tie of two or more. See sweep.py for a gene's arrays; zero is
+the lowest level.
 """
 
 from typing import NamedTuple
@@ -23,7 +24,8 @@ class Ties(NamedTuple):
 class Runs(NamedTuple):
     positions: Ints  # of each run's first cell
     levels: Ints
-    earlier: Ints  # the non-zeros before each run, and then all of them
+    sizes: Ints
+    earlier: Ints  # the non-zeros before each run
     tie_starts: Ints
     tie_ends: Ints
     previous_starts: Ints  # of the tie of the run before
@@ -60,35 +62,44 @@ def with_zeros_listed(
 def sort_ties(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> Runs:
     """Overwrite the gene with one whose ties are broken by its own order."""
     size = len(positions)
-    keys, work = np.empty(size, np.int64), np.empty((9, size + 2), np.int32)
-    cell_ends, in_large, by_level, cursors = work[0], work[1], work[2], work[3]
-    starts, ends, earlier, run_positions, run_levels = work[4], work[5], work[6], work[7], work[8]
-    straddles, n_large = 0.0, 0
+    keys, work = np.empty(size + 1, np.int64), np.empty((11, size + 2), np.int32)
+    places, cell_ends, in_large, by_level, cursors = work[0], work[1], work[2], work[3], work[4]
+    starts, ends, earlier, sizes, run_positions, run_levels = (
+        work[5],
+        work[6],
+        work[7],
+        work[8],
+        work[9],
+        work[10],
+    )
+    straddles, n_tied, n_large = 0.0, 0, 0
     for first in range(0, size, STRETCH):  # short sums round less
         last, later_pairs, running = min(first + STRETCH, size), 0.0, 0.0
         for i in range(first, last):
-            tie = ties.of_position[at(positions[at(i)])]
-            keys[at(i)], cell_ends[at(i)] = wide(tie.start) << 32 | levels[at(i)], tie.end
-            in_large[at(n_large)] = i
-            n_large += tie.end - tie.start > _SMALL_TIE
+            tie, k = ties.of_position[at(positions[at(i)])], at(n_tied)
+            keys[k], cell_ends[k], places[k] = wide(tie.start) << 32 | levels[at(i)], tie.end, i
+            n_tied += tie.end - tie.start > 1
             later_pairs += tie.later_pairs
             running += later_pairs
         straddles += 2.0 * running + (size - 1.0 - 2.0 * last) * later_pairs
-    _sort_by_exchange(keys, ties.largest_small)
-    _sort_by_counting(keys, in_large[:n_large], levels, lower, by_level, cursors)
+    for k in range(n_tied):
+        in_large[at(n_large)] = k
+        n_large += cell_ends[k] - (keys[k] >> 32) > _SMALL_TIE
+    _sort_by_exchange(keys[:n_tied], ties.largest_small)
+    _sort_by_counting(keys, in_large[:n_large], lower, by_level, cursors)
     # The non-zeros go to their tie's end. Each overwrites the last if it is in the same run,
     # which needs no branch that could be mispredicted.
-    run, previous, zeros = size + 1, -1, 0
-    for i in range(size - 1, -1, -1):
-        key, end = keys[at(i)], cell_ends[at(i)]
-        run -= key != previous
+    run, previous, zeros, count = n_tied + 1, -1, 0, 0
+    for k in range(n_tied - 1, -1, -1):
+        key, end, i = keys[at(k)], cell_ends[at(k)], places[at(k)]
+        run, count = run - (key != previous), count * (key == previous) + 1
         zeros += (end - 1 - i - zeros) & -wide((key ^ previous) >> 32 != 0)
         starts[at(run)], ends[at(run)], run_levels[at(run)] = key >> 32, end, key
-        earlier[at(run)], run_positions[at(run)], previous = i, zeros + i, key
-        positions[at(i)], levels[at(i)] = zeros + i, key
-    earlier[size + 1], starts[run - 1] = size, -1
-    listed = run_positions[run : size + 1], run_levels[run : size + 1]
-    return Runs(*listed, earlier[run:], starts[run:], ends[run:], starts[run - 1 :], straddles)
+        earlier[at(run)], sizes[at(run)], run_positions[at(run)] = i, count, zeros + i
+        positions[at(i)], levels[at(i)], previous = zeros + i, key, key
+    starts[run - 1] = -1
+    listed = run_positions[run : n_tied + 1], run_levels[run:], sizes[run:], earlier[run:]
+    return Runs(*listed, starts[run:], ends[run:], starts[run - 1 :], straddles)
 
 
 @inner
@@ -103,7 +114,7 @@ def _sort_by_exchange(keys: Longs, largest_tie: int) -> None:
 
 @routine
 def _sort_by_counting(
-    keys: Longs, chosen: Ints, levels: Ints, lower: Floats, by_level: Ints, cursors: Ints
+    keys: Longs, chosen: Ints, lower: Floats, by_level: Ints, cursors: Ints
 ) -> None:
     """Some whole ties: by level, then by tie. A tie goes by the index of its first key."""
     slots = np.empty(len(lower) - 1, np.int32)
@@ -112,9 +123,10 @@ def _sort_by_counting(
     tie, previous = 0, -1
     for k in range(len(chosen)):
         i = chosen[k]
-        start, slot = keys[at(i)] >> 32, slots[at(levels[at(i)])]
+        start, level = keys[at(i)] >> 32, at(keys[at(i)] & 0xFFFFFFFF)
+        slot = slots[level]
         tie, previous = i if start != previous else tie, start
-        cursors[at(i)], by_level[at(slot)], slots[at(levels[at(i)])] = i, tie, slot + 1
+        cursors[at(i)], by_level[at(slot)], slots[level] = i, tie, slot + 1
     for v in range(1, len(slots) if len(chosen) else 0):
         for k in range(wide(lower[v] - lower[1]), slots[v]):
             slot = cursors[at(by_level[at(k)])]

@@ -6,8 +6,8 @@ a run of `c`: west is before its tie and east after it, south is below its level
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, at, inner, routine
-from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
+from ptde._compiled.jit import Floats, Ints, at, inner, routine
+from ptde.stats.taustar.level_tree import STRETCH, Tree, below, insert, new_tree
 from ptde.stats.taustar.runs import Runs
 
 
@@ -35,35 +35,51 @@ def _zeros_excess(w: float, nw: float, c: float, n: float, e: float, ne: float) 
     return (n * (1 / 6)) * (c * own + nw * (n - 1.0) * (n + ne))
 
 
+@inner
+def _enter(tree: Tree, seen: Ints, level: int, size: int, lower: Floats) -> None:
+    """Count cells of one level, and what they add to its weight, which docs/method.md explains."""
+    under, upto, same = lower[at(level)], lower[at(level + 1)], seen[at(level)]
+    step = size * (lower[-1] - upto - 0.5 + (upto - under + same + 0.5 * size) * (1 / 3))
+    insert(tree, level, size, step)
+    seen[at(level)] = same + size
+
+
 @routine
-def tie_excess(runs: Runs, lower: Floats) -> float:
-    """docs/method.md explains the weights."""
-    positions, levels, n_cells, n_zero = runs.positions, runs.levels, lower[-1], lower[1]
-    tree, seen = new_tree(len(lower) - 1), np.zeros(len(lower), np.int32)
+def tie_excess(runs: Runs, levels: Ints, lower: Floats) -> float:
+    """`levels` are those of all non-zeros, with the ties sorted."""
+    positions, n_cells, n_zero = runs.positions, lower[-1], lower[1]
+    tree, work = new_tree(len(lower) - 1), np.zeros((3, len(lower)), np.int32)
+    seen, untied, waiting = work[0], work[1], work[2]
     bounds, n_higher, n_same = np.empty((STRETCH, 2)), np.empty(STRETCH), np.empty(STRETCH)
-    total = -runs.straddles / 3.0  # as if all ties held only zeros
+    total, done = -runs.straddles / 3.0, 0  # as if all ties held only zeros
     # The tree's steps depend on each other and the polynomial's do not. Taking them apart, a
     # cache-sized stretch at a time, lets the polynomial vectorise.
     for first in range(0, len(positions), STRETCH):
-        length, widest, weighted = min(STRETCH, len(positions) - first), 0, 0.0
+        length, weighted = min(STRETCH, len(positions) - first), 0.0
         for i in range(length):
-            k, level = at(first + i), levels[at(first + i)]
-            size, same = runs.earlier[at(first + i + 1)] - runs.earlier[k], seen[at(level)]
-            under, upto = lower[at(level)], lower[at(level + 1)]
+            k, n_waiting = at(first + i), 0
+            for cell in range(done, runs.earlier[k]):  # those in no tie enter a level at a time
+                level = levels[at(cell)]
+                waiting[at(n_waiting)] = level
+                n_waiting += untied[at(level)] == 0
+                untied[at(level)] += 1
+            for place in range(n_waiting):
+                level = waiting[place]
+                _enter(tree, seen, level, untied[at(level)], lower)
+                untied[at(level)] = 0
+            level, size, done = runs.levels[k], runs.sizes[k], runs.earlier[k] + runs.sizes[k]
             n_lower, weights = below(tree, level)
-            step = size * (n_cells - upto - 0.5 + (upto - under + same + 0.5 * size) * (1 / 3))
-            insert(tree, level, size, step)
-            seen[at(level)] = same + size
-            start, end = runs.tie_starts[k], runs.tie_ends[k]
-            weighted += size * (2.0 * positions[k] + size - start - end) * weights
-            bounds[i, 0], bounds[i, 1], widest = under, upto, max(widest, end - start)
-            n_higher[i], n_same[i] = runs.earlier[k] - n_lower - same, same
+            leverage = size * (2.0 * positions[k] + size - runs.tie_starts[k] - runs.tie_ends[k])
+            weighted += leverage * weights
+            bounds[i, 0], bounds[i, 1] = lower[at(level)], lower[at(level + 1)]
+            n_higher[i], n_same[i] = runs.earlier[k] - n_lower - seen[at(level)], seen[at(level)]
+            _enter(tree, seen, level, size, lower)
         total += weighted
-        for i in range(length if widest > 1 else 0):  # a tie of one adds nothing here
+        for i in range(length):
             k = at(first + i)
             position, start = float(positions[k]), float(runs.tie_starts[k])
             earlier, under, upto = float(runs.earlier[k]), bounds[i, 0], bounds[i, 1]
-            c, w, nw = runs.earlier[at(first + i + 1)] - earlier, n_same[i], n_higher[i]
+            c, w, nw = float(runs.sizes[k]), n_same[i], n_higher[i]
             s, n = position - start, runs.tie_ends[k] - position - c
             sw = start - nw - w
             se, e, ne = under - sw - s, upto - under - w - c, n_cells - upto - nw - n
