@@ -4,10 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.intrinsics import borrowed
+from ptde._compiled.intrinsics import borrowed, count_ones
 from ptde._compiled.jit import Floats, Ints, at, kernel, routine, wide
 from ptde._compiled.packs import WIDTH
-from ptde._compiled.words import as_whole, store_words
+from ptde._compiled.words import (
+    as_whole,
+    lanes_above,
+    lanes_unlike,
+    picked,
+    picks_of,
+    store_words,
+    words_at,
+)
 from ptde.design.order import CellOrder
 from ptde.matrix.blocks import Block, entries_at
 from ptde.matrix.ranks import rank_values, rank_whole_numbers
@@ -103,17 +111,23 @@ def _test_genes(
 
 @routine
 def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
-    # Neighbours often share a level. They take turns among copies, or each would wait for the last.
-    counts, lower = np.zeros(4 * (highest + 1), np.int32), np.zeros(highest + 2)
-    for k in range(0, len(levels) - 3, 4):
-        for copy in range(4):
-            counts[at(4 * levels[at(k + copy)] + copy)] += 1
-    for k in range(len(levels) & -4, len(levels)):
-        counts[at(4 * levels[at(k)])] += 1
-    counts[4 * zero], running = n - len(levels), 0
+    # Most cells are at levels 1 and 2, whose counters would each wait for their last step.
+    counts, others = np.zeros(highest + 3, np.int32), np.empty(len(levels) + WIDTH, np.int32)
+    n_others, n_ones, whole = 0, 0, len(levels) & -WIDTH
+    for first in range(0, whole, WIDTH):
+        some = words_at(levels, first)
+        lanes = lanes_above((some - 1) >> 1, 0)
+        store_words(others, n_others, picked(some, picks_of(lanes)))
+        n_others += count_ones(lanes)
+        n_ones += WIDTH - count_ones(lanes_unlike(some, 1))
+    counts[1], counts[2] = n_ones, whole - n_ones - n_others
+    for k in range(n_others):
+        counts[at(others[k])] += 1
+    for k in range(whole, len(levels)):
+        counts[at(levels[at(k)])] += 1
+    counts[zero], lower, running = n - len(levels), np.zeros(highest + 2), 0
     for v in range(highest + 1):
-        for copy in range(4):
-            running += counts[at(4 * v + copy)]
+        running += counts[v]
         lower[v + 1] = running
     return lower
 
