@@ -145,6 +145,29 @@ def test_on_disk(adata, tmp_path, store, layout, streamed, request):
     assert_same(both_tests(on_disk, adata, genes=[200, 3, 90]), expected)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["unsorted", "duplicates", "duplicates in csc", "stored zeros", "long indices", "float64"],
+)
+def test_odd_storage_on_disk(adata, tmp_path, name, small_pieces):
+    group = h5py.File(tmp_path / "store", mode="w")
+    anndata.io.write_elem(group, "X", LAYOUTS[name](adata.X))
+    assert_same(
+        both_tests(anndata.io.sparse_dataset(group["X"]), adata), both_tests(adata.X, adata)
+    )
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+def test_a_bad_value_in_a_later_tile_is_found(tmp_path, layout, small_pieces):
+    adata = trajectory(600)
+    values = adata.X.toarray()
+    values[590, 150] = np.nan
+    adata.X = layout(values)
+    adata.write_h5ad(tmp_path / "data.h5ad")
+    with pytest.raises(ptde.InputError, match=adata.var_names[150]):
+        ptde.association_test(anndata.read_h5ad(tmp_path / "data.h5ad", backed="r"), "time")
+
+
 def test_backed_anndata(adata, tmp_path, small_pieces):
     adata.write_h5ad(tmp_path / "data.h5ad")
     backed = anndata.read_h5ad(tmp_path / "data.h5ad", backed="r")

@@ -10,14 +10,8 @@ from ptde._compiled.jit import Ints, Longs
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.order import CellOrder
-from ptde.matrix.blocks import (
-    Block,
-    find_cuts,
-    gather_columns,
-    gather_rows,
-    room_for,
-    sort_by_position,
-)
+from ptde.matrix.blocks import Block, room_for
+from ptde.matrix.gathering import find_cuts, gather_columns, gather_rows, sort_by_position
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.slab import AS_COUNTS, Decoding, Slab
 from ptde.matrix.survey import Survey

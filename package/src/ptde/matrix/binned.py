@@ -9,7 +9,8 @@ from ptde._compiled.intrinsics import add_pair, borrowed
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, new_buffers, read_counts
+from ptde.matrix.reading import new_buffers, read_counts
+from ptde.matrix.slab import Decoding, Slab
 
 _TABLE_ENTRIES = 2**24  # for all threads together
 

@@ -9,8 +9,9 @@ import numpy as np
 from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, prefetch, store_lanes
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.matrix.layout import Totals
+from ptde.matrix.reading import new_buffers, read_counts
 from ptde.matrix.rows import copy_rows
-from ptde.matrix.slab import Decoding, Slab, new_buffers, read_counts
+from ptde.matrix.slab import Decoding, Slab
 from ptde.matrix.sums import Sums, rounded
 
 _BITS = 14

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
-from ptde.matrix.slab import Decoding, Slab, keep_chosen, make_slab, new_buffers, read_counts
+from ptde.matrix.reading import keep_chosen, new_buffers, read_counts
+from ptde.matrix.slab import Decoding, Slab, make_slab
 from ptde.matrix.sums import Sums
 
 

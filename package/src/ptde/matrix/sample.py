@@ -9,7 +9,8 @@ from ptde._compiled.jit import Floats, Ints, at, kernel
 from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, expm1, keep_chosen, new_buffers, read_line
+from ptde.matrix.reading import expm1, keep_chosen, new_buffers, read_line
+from ptde.matrix.slab import Decoding, Slab
 from ptde.matrix.survey import Survey
 
 FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024

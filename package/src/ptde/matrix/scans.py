@@ -5,7 +5,8 @@ import numpy as np
 from ptde._compiled.jit import Floats, at, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, new_buffers, read_line
+from ptde.matrix.reading import new_buffers, read_line
+from ptde.matrix.slab import Decoding, Slab
 
 
 def smallest_values(matrix: Matrix, floor: float, workers: Workers) -> Floats:

@@ -14,7 +14,8 @@ import numpy as np
 from ptde._compiled.jit import Ints, Longs, kernel
 from ptde._compiled.workers import Workers
 from ptde.matrix import scratch
-from ptde.matrix.blocks import Block, count_in, find_cuts, gather_rows, position_in
+from ptde.matrix.blocks import Block, count_in, position_in
+from ptde.matrix.gathering import find_cuts, gather_rows
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.scratch import ScratchFile, StoredArray
 from ptde.matrix.slab import VALUE_TYPES, Decoding, Slab, compressed_slab

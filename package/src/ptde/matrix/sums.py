@@ -15,7 +15,8 @@ from ptde._compiled.packs import WIDTH, lane
 from ptde._compiled.words import as_pack, words_at
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, new_buffers, prefetch_entry, read_counts
+from ptde.matrix.reading import new_buffers, read_counts
+from ptde.matrix.slab import Decoding, Slab, prefetch_entry
 
 _TABLE_ENTRIES = 2**23  # of groups x genes, for all threads together
 _FEWEST_SUMS = 8  # for a column, whose additions would otherwise wait for each other

@@ -9,7 +9,8 @@ from ptde._compiled.jit import Ints, Longs, at, inner, kernel
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.slab import Decoding, Slab, is_plain, new_buffers, prefetch_entry, read_line
+from ptde.matrix.reading import new_buffers, read_line
+from ptde.matrix.slab import Decoding, Slab, is_plain, prefetch_entry
 
 _LARGEST_COUNT = 2**20  # larger whole numbers are ranked by sorting, like any others
 ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left of a zero
