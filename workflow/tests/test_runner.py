@@ -112,6 +112,19 @@ def test_costs_include_children_but_not_the_warm_up(case, tmp_path):
     assert record["peak_mb"] > 400
 
 
+@pytest.mark.parametrize(("compiles", "n_calls"), [(False, 2), (True, 3)])
+def test_a_run_that_compiles_is_timed_again(case, tmp_path, compiles, n_calls):
+    body = f"""
+        import numba
+        run.calls = getattr(run, "calls", 0) + 1
+        if run.calls == 2 and {compiles}:
+            numba.njit(lambda: 1)()
+        return pd.Series(run.calls / 10, data.var_names)
+    """
+    record = run_adapter(case, write_adapter(tmp_path, body))
+    assert set(record["answer"]["pvalue"]) == {n_calls / 10}
+
+
 def test_a_method_gets_its_threads_and_no_truth(case, tmp_path):
     body = f"""
         assert list(data.obs) == ["pseudotime", "batch"] and job.covariates == ["batch"]

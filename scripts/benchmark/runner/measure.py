@@ -5,7 +5,7 @@ import resource
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -49,7 +49,14 @@ def _measure(method: Method, task: Order) -> dict[str, Any]:
         method.prepare()
         method.select(n_genes if task["subset"] == "never" else min(n_genes, WARM_UP_GENES))
         method.run()
+    # So few cells may not reach all of a method's compiled code. If not, this run warms it up.
+    events = sys.modules.get("numba.core.event")
+    with events.install_recorder("numba:compile") if events else nullcontext() as compilations:
+        outcome = _time(method, task)
+    return _time(method, task) if compilations and compilations.buffer else outcome
 
+
+def _time(method: Method, task: Order) -> dict[str, Any]:
     method.load(None)
     with stopwatch() as prepare:
         method.prepare()
@@ -61,7 +68,7 @@ def _measure(method: Method, task: Order) -> dict[str, Any]:
             with stopwatch() as cost:
                 method.run()
             probe = cost | {"genes": task["probe_genes"]}
-    method.select(n_genes)
+    method.select(len(task["genes"]))
     with stopwatch() as run:
         method.run()
     costs = {"prepare": prepare, "probe": probe, "run": run}
