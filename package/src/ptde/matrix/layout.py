@@ -56,7 +56,7 @@ class Matrix:
         )
 
     def parts(self, n_threads: int) -> Sequence[Callable[[], Slab]]:
-        """Slabs that hold each entry once."""
+        """Slabs that hold each entry once, in the order in which they are stored."""
         if self.slab is None:
             return [partial(load, 0, self.shape[1]) for load in self.tiles]
         ranges = split_evenly(self.slab.offsets, SLAB_ENTRIES, n_threads)

@@ -49,7 +49,7 @@ def spill(
     workers: Workers,
 ) -> tuple[Matrix, Survey]:
     """`read_lines` gives a range of rows or columns, sorted. `offsets` bounds their entries."""
-    tiles: list[_Tile] = []
+    tiles: dict[tuple[int, int], _Tile] = {}
     written: list[tuple[int, int]] = []  # bytes, and the entries that they stand for
     surveys: list[Survey] = []
     lock = threading.Lock()
@@ -68,7 +68,7 @@ def spill(
             cells = slab.indices.view(f"i{slab.index_size}").astype(np.int32, copy=False)
             values = _narrowed(slab.values.view(VALUE_TYPES[slab.value_type]))
         stored = file.store(cells), file.store(values)
-        tiles.append(_Tile(*cell_range, gene_offsets.astype(np.int32), *stored))
+        tiles[lines] = _Tile(*cell_range, gene_offsets.astype(np.int32), *stored)
         written.append((cells.nbytes + values.nbytes, offsets[lines[1]] - offsets[lines[0]]))
         with lock:
             surveys[:] = [surveys[0].with_part(found) if surveys else found]
@@ -79,7 +79,7 @@ def spill(
         for first in range(start, stop, _TILE_LINES)
     ]
     workers.run("Reading", ranges, lambda: ScratchFile(cleanup, workers.count), add_tile)
-    return Matrix(shape, tiles=[tile.load for tile in tiles]), surveys[0]
+    return Matrix(shape, tiles=[tiles[lines].load for lines in ranges]), surveys[0]
 
 
 def _turned(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
