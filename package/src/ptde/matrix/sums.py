@@ -11,7 +11,7 @@ import numpy as np
 
 from ptde._compiled.intrinsics import add_pair, borrowed
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
-from ptde._compiled.packs import WIDTH, lane
+from ptde._compiled.packs import WIDTH, lane, pack_of, with_lane
 from ptde._compiled.words import as_pack, words_at
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
@@ -122,12 +122,20 @@ def _add_by_cell(
     buffers = new_buffers(slab)
     slab, decoding = borrowed(slab), borrowed(decoding)
     for done in range(len(lines)):
-        own = slab.first_line + lines[done]
+        own, upcoming = slab.first_line + lines[done], _upcoming(slab, lines, done)
         indices, counts = read_counts(slab, decoding, lines[done], buffers)
         if slab.lines_are_cells:
-            total = 0.0
-            for k in range(len(indices)):
-                total += counts[k] * weights[at(indices[k])]
+            totals, total = pack_of(0.0), 0.0
+            for first in range(0, len(indices) - WIDTH + 1, WIDTH):
+                prefetch_entry(slab, upcoming + first)
+                of_genes = pack_of(0.0)
+                for k in range(WIDTH):
+                    of_genes = with_lane(of_genes, k, weights[at(indices[at(first + k)])])
+                totals += as_pack(words_at(counts, first)) * of_genes
+            for k in range(len(indices) & -WIDTH, len(indices)):
+                total += counts[at(k)] * weights[at(indices[at(k)])]
+            for k in range(WIDTH):
+                total += lane(totals, k)
             sums[own] = total
         else:
             weight = weights[own]
