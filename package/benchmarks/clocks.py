@@ -20,17 +20,18 @@ from anndata import AnnData
 Call = Callable[[], object]
 Table = Iterator[list[str]]
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"  # the workflow's
+_FEWEST_CALLS, _LEAST_SECONDS = 5, 2.0
 
 
-def seconds(call: Call, clock: Callable[[], float] = time.process_time, repeats: int = 5) -> float:
-    """The median of several warm calls."""
+def seconds(call: Call, clock: Callable[[], float] = time.process_time) -> float:
+    """The median of warm calls, over long enough that a slow spell of the machine is outvoted."""
     call()
-    times = []
-    for _ in range(repeats):
+    times: list[float] = []
+    while len(times) < _FEWEST_CALLS or sum(times) < _LEAST_SECONDS:
         start = clock()
         call()
         times.append(clock() - start)
-    return sorted(times)[repeats // 2]
+    return float(np.median(times))
 
 
 class Cost(NamedTuple):

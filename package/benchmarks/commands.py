@@ -81,7 +81,7 @@ def files() -> Table:
         tile = workloads.counts(20_000, 20_000, density=0.05, drift=2)
         for n_cells in (100_000, 1_000_000):
             workloads.write_repeated(tile, n_cells, path)
-            wall, peak = command(path, *TEST, repeats=1)
+            wall, peak = command(path, *TEST)
             yield [f"{n_cells:,} x 20,000 at 5%", f"{wall:.0f} s", f"{peak:.2f} GB"]
         call = partial(ptde.association_test, anndata.read_h5ad(path, backed="r"), "time")
         delay = clocks.interrupt_delay(call, wall / 3)
@@ -89,7 +89,7 @@ def files() -> Table:
         sample = np.random.default_rng(0).integers(200, size=n_cells)
         labels = pd.DataFrame({"sample": sample, "group": sample % 2})
         labels.rename(index="cell{}".format).to_csv(cells)
-        wall, peak = command(path, *CONDITIONS, "--cell-table", cells, repeats=1)
+        wall, peak = command(path, *CONDITIONS, "--cell-table", cells)
         yield ["`ptde conditions` on that, with 200 samples", f"{wall:.0f} s", f"{peak:.2f} GB"]
 
 

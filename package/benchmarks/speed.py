@@ -72,7 +72,7 @@ def against_peers() -> Table:
             *("not installed" if math.isnan(r) else f"{r:.1f} s" for r in of_r),
         ]
         for name, depth in (("`depth=None`", None), ("default", "auto")):
-            spent = clocks.seconds(test(adata, depth=depth), repeats=7)
+            spent = clocks.seconds(test(adata, depth=depth))
             ratios = ("" if math.isnan(r) else f"{r / spent:.0f}x" for r in of_r)
             yield [cells, name, f"{spent * 1e3:,.0f} ms", f"{spent / floor:.0f}", *ratios]
 
@@ -87,7 +87,7 @@ def comparisons_against_peers() -> Table:
         ("`lineage_test`, 2 lineages", comparisons.LINEAGES, fork, "tradeSeq", 10),
     ):
         own = partial(call, adata, n_jobs=1)
-        spent, size = clocks.seconds(own, repeats=7), clocks.extra_bytes(own)
+        spent, size = clocks.seconds(own), clocks.extra_bytes(own)
         ((of_r, r_size),) = clocks.r_costs(adata, peer, every=every)
         theirs = [f"{of_r:.0f} s", f"{r_size / 1e6:,.0f} MB", f"{of_r / spent:,.0f}x"]
         yield [
@@ -117,7 +117,7 @@ def other_inputs() -> Table:
         "Dense": {"matrix": x.toarray()},
     }
     for name, given in variations.items():
-        spent = [clocks.seconds(test(adata, depth=d, **given), repeats=3) for d in (None, "auto")]
+        spent = [clocks.seconds(test(adata, depth=d, **given)) for d in (None, "auto")]
         yield [name, *(f"{own / base:.2f}x" for own, base in zip(spent, plain, strict=True))]
     speedups = []
     for depth in (None, "auto"):
@@ -149,7 +149,7 @@ def _conditions(adata: AnnData, n_samples: int) -> clocks.Call:
 
 
 def features() -> Table:
-    sizes = (2_000, 20_000)
+    sizes = (2_000, 20_000, 100_000)
     yield ["Call", *(f"{n_cells:,} cells" for n_cells in sizes)]
 
     def calls(adata: AnnData) -> dict[str, clocks.Call]:
@@ -170,7 +170,7 @@ def features() -> Table:
     columns = [calls(counts(n_cells)) for n_cells in sizes]
     plain = [clocks.seconds(test(counts(n_cells))) for n_cells in sizes]
     for name in columns[0]:
-        spent = (clocks.seconds(column[name], repeats=3) for column in columns)
+        spent = (clocks.seconds(column[name]) for column in columns)
         yield [name, *(f"{own / base:.2f}x" for own, base in zip(spent, plain, strict=True))]
 
 
@@ -186,7 +186,7 @@ def growth() -> Table:
     }
     for name, (size, make) in cases.items():
         pair = make(size), make(10 * size)
-        small, large = (clocks.seconds(call, repeats=3) for call in pair)
+        small, large = (clocks.seconds(call) for call in pair)
         memory = " to ".join(f"{clocks.extra_bytes(call) / 1e6:.0f}" for call in pair)
         yield [name, f"{size:,}", f"{large / small:.1f}x", f"{memory} MB"]
 
