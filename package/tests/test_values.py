@@ -185,6 +185,17 @@ def test_fractional_values_in_any_order_and_layout(raw, change):
     assert_same(*results, check_exact=False, rtol=1e-9, atol=0)  # large squares round
 
 
+@pytest.mark.parametrize("change", [np.asarray, np.log1p])
+def test_a_stray_read_is_detected_and_a_rounding_residue_is_not(raw, change):
+    values = holding(raw, tpm).X.toarray()
+    molecule, empty = np.median(values[values > 0]), np.flatnonzero(values[:, 0] == 0)
+    expected = np.count_nonzero(values, axis=0)
+    values[empty[:7], 0], values[empty[7:10], 0] = 1e-4 * molecule, 1e-9 * molecule
+    expected[0] += 7
+    result = association_test(sparse.csr_matrix(change(values)), raw.obs["time"].to_numpy())
+    np.testing.assert_array_equal(result["n_detected"], expected)
+
+
 def test_a_selection_of_log_normalised_genes_is_taken_back_to_counts(raw):
     result = association_test(holding(raw, logs)[:, -150:], "time")
     expected = association_test(raw[:, -150:], "time")

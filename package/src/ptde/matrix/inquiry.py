@@ -29,6 +29,7 @@ _EQUAL_TOTALS = 0.01  # their relative spread, after rounding and the loss of so
 _WRONG_BASE = 4  # times the spread of totals that another base gives
 _NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
 _STEPS = 256  # for a molecule in fixed point; coarser rounding would vary with depth
+_RESIDUE = 1e-3  # of a step. Less is what a subtraction left of a zero; more may be a stray read
 _HEADROOM = 16  # between the sample's top and the largest decoded value, where values are cut
 _SAFELY_ROUNDED = 3  # what a molecule must be worth, or rounding it leaves a trend with depth
 _FEWEST_DETECTED = 100  # in a cell, for one gene to have no say in a factor made of them
@@ -237,4 +238,5 @@ class _Inquiry:
         factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)
         keeps_depth |= self.stated == "counts"
         decoding = self._decoding(factor, (1.0 if keeps_depth else self._lost_depth(form)) / step)
+        decoding = decoding._replace(least=_RESIDUE)
         return Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)

@@ -141,16 +141,16 @@ def _to_counts(decoding: Decoding, cell: int, count: int, buffers: Buffers) -> N
     if cell >= 0:
         per_unit = decoding.per_unit[at(cell)]
         for k in range(count):
-            values[k] = _whole(values[k] * per_unit)
+            values[k] = _whole(values[k] * per_unit, decoding.least)
     else:
         for k in range(count):
-            values[k] = _whole(values[k] * decoding.per_unit[at(buffers.indices[k])])
+            values[k] = _whole(values[k] * decoding.per_unit[at(buffers.indices[k])], decoding.least)
 
 
 @inner
-def _whole(value: float) -> float:
+def _whole(value: float, least: float) -> float:
     """Within the range that kernels index by, whatever came in."""
-    value = value if value > 0.0 else 0.0
+    value = (value if value > 1.0 else 1.0) if value > least else 0.0
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
 
 

@@ -45,6 +45,7 @@ class Decoding(NamedTuple):
     drop_zeros: bool = False  # AS_COUNTS always does, and so does a dense slab
     log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
     per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
+    least: float = 0.5  # AS_COUNTS: a count above this is never rounded to zero
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:
