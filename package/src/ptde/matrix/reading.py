@@ -144,7 +144,9 @@ def _to_counts(decoding: Decoding, cell: int, count: int, buffers: Buffers) -> N
             values[k] = _whole(values[k] * per_unit, decoding.least)
     else:
         for k in range(count):
-            values[k] = _whole(values[k] * decoding.per_unit[at(buffers.indices[k])], decoding.least)
+            values[k] = _whole(
+                values[k] * decoding.per_unit[at(buffers.indices[k])], decoding.least
+            )
 
 
 @inner
