@@ -15,6 +15,8 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import extending, types
 
+from ptde._compiled.jit import inner
+
 WIDTH = 8
 MOST_ROWS = 44  # of `new_rows`
 Pack: TypeAlias = Any
@@ -200,6 +202,14 @@ def where(_: Any, condition: Any, a: Any, b: Any) -> Any:
 def lane(_: Any, pack: Any, index: Any) -> Any:
     """One gene's number."""
     return types.float64(pack, index), lambda _, builder, __, args: builder.extract_element(*args)
+
+
+@inner
+def sum_of(pack: Pack) -> float:
+    total = 0.0
+    for k in range(WIDTH):
+        total += lane(pack, k)
+    return total
 
 
 @_extending.intrinsic

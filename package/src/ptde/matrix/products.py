@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, prefetch, store_lanes
+from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, store_lanes
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.matrix.layout import Totals
 from ptde.matrix.reading import new_buffers, read_counts
 from ptde.matrix.rows import copy_rows
-from ptde.matrix.slab import Decoding, Slab
+from ptde.matrix.slab import Decoding, Slab, prefetch_entry, start_of_next
 from ptde.matrix.sums import Sums, rounded
 
 _BITS = 14
@@ -120,8 +120,7 @@ def _add_line(
     odd = add_scaled(even, even, -1.0)  # a second sum halves the wait for each addition
     whole = len(indices) & -_STRIDE
     for first in range(0, whole, _STRIDE):
-        prefetch(slab.indices, (upcoming + first) * slab.index_size)
-        prefetch(slab.values, (upcoming + first) * slab.value_size)
+        prefetch_entry(slab, upcoming + first)
         if to_line:
             for k in range(_STRIDE):
                 lanes = load_lanes(vectors, indices[at(first + k)] * LANES)
@@ -157,6 +156,6 @@ def _add_products(
     slab, decoding = borrowed(slab), borrowed(decoding)
     buffers = new_buffers(slab)
     for k in range(len(lines)):
-        line, upcoming = lines[k], slab.offsets[lines[min(k + 1, len(lines) - 1)]]
+        line, upcoming = lines[k], start_of_next(slab, lines, k)
         indices, counts = read_counts(slab, decoding, line, buffers)
         _add_line(indices, counts, places[k], to_lines, vectors, products, slab, upcoming)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Ints, at, kernel
-from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of
+from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of, sum_of
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
 from ptde.matrix.reading import expm1, keep_chosen, new_buffers, read_line
@@ -90,5 +90,5 @@ def _take(
                 total += linear
                 for k in range(0 if slab.lines_are_cells else min(WIDTH, size - first)):
                     totals[at(indices[at(first + k)]), f] += lane(linear, k)
-            for k in range(WIDTH if slab.lines_are_cells else 0):
-                totals[rows[own], f] += lane(total, k)
+            if slab.lines_are_cells:
+                totals[rows[own], f] += sum_of(total)

@@ -104,6 +104,12 @@ def is_plain(slab: Slab, decoding: Decoding) -> bool:
 
 
 @inner
+def start_of_next(slab: Slab, lines: Longs, done: int) -> int:
+    """The first entry of the line after `lines[done]`, which may lie anywhere."""
+    return slab.offsets[at(lines[at(min(done + 1, len(lines) - 1))])]
+
+
+@inner
 def prefetch_entry(slab: Slab, entry: int) -> None:
     prefetch(slab.indices, entry * slab.index_size)
     prefetch(slab.values, entry * slab.value_size)

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from ptde._compiled.intrinsics import add_pair, borrowed
-from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
-from ptde._compiled.packs import WIDTH, lane, pack_of, with_lane
+from ptde._compiled.jit import Floats, Ints, Longs, at, kernel
+from ptde._compiled.packs import WIDTH, lane, pack_of, sum_of, with_lane
 from ptde._compiled.words import as_pack, words_at
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
 from ptde.matrix.reading import new_buffers, read_counts
-from ptde.matrix.slab import Decoding, Slab, prefetch_entry
+from ptde.matrix.slab import Decoding, Slab, prefetch_entry, start_of_next
 
 _TABLE_ENTRIES = 2**23  # of groups x genes, for all threads together
 _FEWEST_SUMS = 8  # for a column, whose additions would otherwise wait for each other
@@ -82,12 +82,6 @@ class Sums:
         return sums[self.cells]
 
 
-@inner
-def _upcoming(slab: Slab, lines: Longs, done: int) -> int:
-    """The first entry of the next line, which may lie anywhere."""
-    return slab.offsets[at(lines[at(min(done + 1, len(lines) - 1))])]
-
-
 @kernel
 def _add_by_gene(
     slab: Slab, decoding: Decoding, lines: Longs, places: Ints, weights: Floats, table: Floats
@@ -95,7 +89,7 @@ def _add_by_gene(
     buffers = new_buffers(slab)
     slab, decoding, table = borrowed(slab), borrowed(decoding), borrowed(table)
     for done in range(len(lines)):
-        own, upcoming = slab.first_line + lines[done], _upcoming(slab, lines, done)
+        own, upcoming = slab.first_line + lines[done], start_of_next(slab, lines, done)
         indices, counts = read_counts(slab, decoding, lines[done], buffers)
         if not slab.lines_are_cells:
             sums = table[own]
@@ -122,7 +116,7 @@ def _add_by_cell(
     buffers = new_buffers(slab)
     slab, decoding = borrowed(slab), borrowed(decoding)
     for done in range(len(lines)):
-        own, upcoming = slab.first_line + lines[done], _upcoming(slab, lines, done)
+        own, upcoming = slab.first_line + lines[done], start_of_next(slab, lines, done)
         indices, counts = read_counts(slab, decoding, lines[done], buffers)
         if slab.lines_are_cells:
             totals, total = pack_of(0.0), 0.0
@@ -134,9 +128,7 @@ def _add_by_cell(
                 totals += as_pack(words_at(counts, first)) * of_genes
             for k in range(len(indices) & -WIDTH, len(indices)):
                 total += counts[at(k)] * weights[at(indices[at(k)])]
-            for k in range(WIDTH):
-                total += lane(totals, k)
-            sums[own] = total
+            sums[own] = total + sum_of(totals)
         else:
             weight = weights[own]
             for k in range(len(indices)):

@@ -16,6 +16,7 @@ from ptde._compiled.packs import (
     pack_of,
     rows_of,
     sqrt,
+    sum_of,
     where,
     with_lane,
 )
@@ -146,7 +147,7 @@ def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pa
             change += (fitted - rate[b]) * (fitted - rate[b])
             size, rate[b] = size + fitted * fitted, fitted
         is_moving = is_moving * (change > _TOLERANCE**2 * size)
-        if _count(is_moving) == 0 or n_strata == 1:
+        if sum_of(is_moving) == 0 or n_strata == 1:
             break
     explained = pack_of(0.0)
     for s in range(n_strata):
@@ -156,14 +157,6 @@ def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pa
     for b in range(n_bins):
         explained = explained - offset[b] * sums[b] / grid.sizes[b]
     return explained
-
-
-@shared
-def _count(flags: Pack) -> float:
-    total = 0.0
-    for own in range(WIDTH):
-        total += lane(flags, own)
-    return total
 
 
 @shared

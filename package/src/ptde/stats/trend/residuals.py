@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs, at, inner, routine
-from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of
+from ptde._compiled.packs import WIDTH, pack_of, rows_of, sum_of
 from ptde._compiled.words import as_pack, look_up, store_words, words_at
 from ptde.matrix.blocks import count_in, entries_at, position_in
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
@@ -82,9 +82,8 @@ def sum_residuals(
         seconds, thirds = seconds + (own - zero), thirds + (own_cube + zero_cube)
         fourths += (own - zero) * (own + zero)
         sixths += (own_cube + zero_cube) * (own_cube - zero_cube)
-    for k in range(WIDTH):
-        second, third = second + lane(seconds, k), third + lane(thirds, k)
-        fourth, sixth = fourth + lane(fourths, k), sixth + lane(sixths, k)
+    second, third = second + sum_of(seconds), third + sum_of(thirds)
+    fourth, sixth = fourth + sum_of(fourths), sixth + sum_of(sixths)
     if n_strata == 1:
         variances[0] += second
     second = 0.0
