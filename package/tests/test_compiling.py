@@ -1,8 +1,6 @@
-"""Compiling in a second process, and what our way of linking leaves of numba for others."""
+"""Compiling in a second process."""
 
-import gc
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,12 +8,10 @@ import textwrap
 from importlib import import_module
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 
 import ptde
-from ptde._compiled.jit import inner, kernel, routine, shared
 from ptde.stats import curves, taustar
 
 KERNEL = """
@@ -106,52 +102,3 @@ def test_the_rehearsals_compile_what_a_real_call_needs(is_tied):
         ptde.association_test(counts, time, depth=depth)
     assert [len(each.signatures) for each in kernels] == rehearsed
     assert rehearsed in ([1, 1, 1], [2, 1, 1])  # t* has a kernel for ties, and one without
-
-
-def test_other_users_of_numba_are_left_as_they_were(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    thresholds = gc.get_threshold()
-
-    def theirs(n):
-        return np.arange(n).sum()
-
-    @kernel
-    def ours(n):
-        return _total(n)
-
-    @kernel
-    def broken(n):
-        return n.no_such_field
-
-    assert ours(5) == 10
-    with pytest.raises(numba.TypingError):
-        broken(5)
-    assert gc.get_threshold() == thresholds
-    assert numba.njit(theirs)(5) == numba.cfunc("int64(int64)")(theirs).ctypes(5) == 10
-
-
-def test_only_inner_functions_are_inlined_whoever_calls_first(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-
-    @kernel
-    def outermost(n):
-        return _copied(n)
-
-    assert outermost(5) == 11
-    calls = " ".join(re.findall(r"call .*", outermost.inspect_llvm(outermost.signatures[0])))
-    assert "_called" in calls and "_copied" not in calls
-
-
-@inner
-def _copied(n):
-    return _called(n) + 1
-
-
-@shared
-def _called(n):
-    return 2 * n
-
-
-@routine
-def _total(n):
-    return np.arange(n).sum()

@@ -4,8 +4,8 @@
 |---|---|
 | `@kernel` | Python calls it. It releases the GIL, and is cached on disk with all that it calls |
 | `@routine` | Only compiled code calls it. It may allocate and return arrays |
-| `@shared` | A routine that counts no references, so it cannot allocate |
-| `@inner` | As `@shared`, and copied into each caller. The others are real calls |
+| `@nonallocating` | A routine that counts no references, so it cannot allocate |
+| `@inner` | As `@nonallocating`, and always inlined. LLVM decides that for the others |
 | `at(i)` | `i` as an unsigned index |
 | `wide(i)` | `i` as a 64-bit integer |
 
@@ -28,7 +28,6 @@ from numpy.typing import NDArray
 
 from ptde._compiled import aside, cache
 from ptde._compiled.fingerprint import source_digest
-from ptde._compiled.pipeline import Compiler
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -42,7 +41,7 @@ wide: Any = np.int64  # numba keeps narrower integers, and compiles a function f
 _njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-_OPTIONS |= {"no_cfunc_wrapper": True, "pipeline_class": Compiler}
+_OPTIONS |= {"no_cfunc_wrapper": True}
 # Each kind below sets `_nrt` and `forceinline`, which it would else inherit from its first caller.
 _INTERNAL = {"no_cpython_wrapper": True, **_OPTIONS}
 # What numba takes from the environment that changes the code it makes.
@@ -61,13 +60,13 @@ def routine(function: Function) -> Function:
     return cast(Function, _njit(_nrt=True, forceinline=False, **_INTERNAL)(function))
 
 
-def shared(function: Function) -> Function:
+def nonallocating(function: Function) -> Function:
     """Compile a routine that can neither allocate nor return an array."""
     return cast(Function, _njit(_nrt=False, forceinline=False, **_INTERNAL)(function))
 
 
 def inner(function: Function) -> Function:
-    """As `shared`, and always inlined."""
+    """As `nonallocating`, and always inlined."""
     return cast(Function, _njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
 
 

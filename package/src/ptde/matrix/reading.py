@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ptde._compiled.intrinsics import borrowed, count_ones, load_as, prefetch
-from ptde._compiled.jit import Floats, Ints, at, inner, routine, shared, wide
+from ptde._compiled.jit import Floats, Ints, at, inner, nonallocating, routine, wide
 from ptde._compiled.packs import WIDTH, Pack, exp, rows_of, where
 from ptde._compiled.words import (
     lanes_above,
@@ -60,7 +60,7 @@ def read_counts(
     return borrowed((indices, buffers.counts[: len(values)]))
 
 
-@shared
+@nonallocating
 def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
     """List the places of the cells whose `rows` are not -1, and return their number."""
     kept = 0
@@ -74,7 +74,7 @@ def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
     return kept
 
 
-@shared
+@nonallocating
 def read(slab: Slab, decoding: Decoding, line: int, start: int, stop: int, buffers: Buffers) -> int:
     """Decode the entries from `start` to `stop` of a line. Return their number."""
     count, indices, values = stop - start, buffers.indices, buffers.values
@@ -156,7 +156,7 @@ def _whole(value: float, least: float) -> float:
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
 
 
-@shared
+@nonallocating
 def _drop_zeros(slab: Slab, first_index: int, upcoming: int, count: int, buffers: Buffers) -> int:
     """With a `first_index` other than -1, the indices count up from it."""
     indices, values, kept = buffers.indices, buffers.values, 0

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, at, inner, shared
+from ptde._compiled.jit import Floats, at, inner, nonallocating
 from ptde._compiled.packs import (
     WIDTH,
     Pack,
@@ -50,7 +50,7 @@ class Scratch(NamedTuple):
         return cls(sums, by_stratum, np.empty(WIDTH), np.zeros((2, TABLE_SIZE)))
 
 
-@shared
+@nonallocating
 def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
     """The pass over the non-zeros of the genes from `first`."""
     n_bins, n_strata = grid.counts.shape
@@ -100,7 +100,7 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
     close_bin(open_bin, total_square, of_squares)
 
 
-@shared
+@nonallocating
 def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pack:
     """Fit stratum effect x bin effect, or their sum for a gene with negative values, by matching
     the strata's sums and the bins' sums in turn. The effects have a mean of 1, or of 0.
@@ -159,7 +159,7 @@ def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pa
     return explained
 
 
-@shared
+@nonallocating
 def fit_noise(
     grid: Grid, scratch: Scratch, exposure: Rows, explained: Pack, is_counts: bool, spread: Rows
 ) -> Pack:

@@ -6,7 +6,7 @@ that is chosen for each gene by marginal likelihood and eased where the gene ben
 
 from typing import NamedTuple
 
-from ptde._compiled.jit import Floats, shared
+from ptde._compiled.jit import Floats, nonallocating
 from ptde._compiled.packs import Pack, Rows, exp, least, log, most, new_rows, pack_of, where
 
 _TENSION = 15.0  # the penalty on slope against that on curvature; it shrinks weak trends
@@ -51,7 +51,7 @@ class Factor(NamedTuple):
     targets: Rows
 
 
-@shared
+@nonallocating
 def smooth(bins: Bins, steps: Floats, curve: Rows, variance: Rows) -> Pack:
     """Improve `curve` from a rough start, and fill `variance` with its posterior variance.
 
@@ -105,7 +105,7 @@ def smooth(bins: Bins, steps: Floats, curve: Rows, variance: Rows) -> Pack:
     return freedom
 
 
-@shared
+@nonallocating
 def _linearise(bins: Bins, curve: Rows, n: int, weights: Rows, targets: Rows) -> None:
     """Newton's weights, and the weights times the values that it would fit."""
     means = new_rows()
@@ -120,7 +120,7 @@ def _linearise(bins: Bins, curve: Rows, n: int, weights: Rows, targets: Rows) ->
         targets[b] = where(bins.is_signed, count, weight * curve[b] + (count - mean) * damping)
 
 
-@shared
+@nonallocating
 def _fill_penalty(steps: Floats, stiffness: Rows, penalty: Bands) -> None:
     n = len(steps) + 1
     for b in range(n):
@@ -141,7 +141,7 @@ def _fill_penalty(steps: Floats, stiffness: Rows, penalty: Bands) -> None:
             penalty.second[b - 1] = weight * (left * right)
 
 
-@shared
+@nonallocating
 def _ease_at_bends(curve: Rows, steps: Floats, stiffness: Rows) -> None:
     """Make the stiffness fall as the squared curvature nearby rises above its mean."""
     n, ahead, total = len(steps) + 1, pack_of(0.0), pack_of(1e-100)
@@ -160,7 +160,7 @@ def _ease_at_bends(curve: Rows, steps: Floats, stiffness: Rows) -> None:
         stiffness[b] = 1.0 / (_EVENNESS + scale * stiffness[b])
 
 
-@shared
+@nonallocating
 def _factorise(
     penalty: Bands, looseness: Pack, weights: Rows, targets: Rows, n: int, factor: Factor
 ) -> None:
@@ -178,7 +178,7 @@ def _factorise(
         factor.per_pivot[b], factor.first[b], factor.targets[b] = per_pivot, first, target
 
 
-@shared
+@nonallocating
 def _evidence(factor: Factor, looseness: Pack, n: int) -> Pack:
     """The log marginal likelihood, plus half the log weight and a term that it does not move."""
     fit, logs = pack_of(0.0), pack_of(0.0)

@@ -2,7 +2,7 @@
 
 import math
 
-from ptde._compiled.jit import shared
+from ptde._compiled.jit import nonallocating
 from ptde._compiled.packs import Pack, Rows, exp, least, log, most, pack_of, where
 from ptde.stats.curves.grid import Grid
 
@@ -11,7 +11,7 @@ _TURN = 0.4  # a move counts when it covers this share of the curve's range
 BAND_ERRORS = 1.96  # standard errors to the edge of the 95% band
 
 
-@shared
+@nonallocating
 def sizes_of_change(
     mean: Rows, error: Rows, n: int, floor: Pack, is_signed: Pack
 ) -> tuple[Pack, Pack, Pack]:
@@ -36,7 +36,7 @@ def sizes_of_change(
     )
 
 
-@shared
+@nonallocating
 def course_of_change(mean: Rows, grid: Grid) -> tuple[Pack, Pack, Pack]:
     """The peak, the onset, and the shape as an index into SHAPES."""
     times, last = grid.times, len(grid.times) - 1

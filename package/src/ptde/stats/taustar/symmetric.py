@@ -6,12 +6,12 @@ numba takes seconds to compile the call.
 
 import math
 
-from ptde._compiled.jit import Floats, at, inner, shared
+from ptde._compiled.jit import Floats, at, inner, nonallocating
 
 _NEGLIGIBLE = 1e-16  # a squared link, against the squared norm
 
 
-@shared
+@nonallocating
 def find_eigenvalues(matrix: Floats, values: Floats, links: Floats) -> None:
     """Fill `values`, rising, from the leading square of `matrix`. That and `links` are scratch."""
     size, norm = len(values), 0.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, inner, shared
+from ptde._compiled.jit import Floats, inner, nonallocating
 from ptde._compiled.packs import WIDTH, exp, lane, most, pack_of, rows_of, sin, sqrt, where
 
 _STEP = 0.19  # of the trapezoid rule; the relative error is then under 1e-5
@@ -34,7 +34,7 @@ def _saddlepoint(weights: Floats, variance: float, excess: float) -> tuple[float
     return s, 0.7 / math.sqrt(curvature)  # no singularity is nearer than this
 
 
-@shared
+@nonallocating
 def log_tail(weights: Floats, variance: float, value: float) -> float:
     """log P(Q > value), for Q = sum of weights * (Z^2 - 1), plus a normal of the given variance.
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ptde._compiled.jit import Floats, Longs, at, shared
+from ptde._compiled.jit import Floats, Longs, at, nonallocating
 from ptde._compiled.packs import WIDTH, Pack, Rows, lane, most, pack_of, sqrt, where, with_lane
 from ptde.stats.trend.tails import Lumpiness, log_poisson_tail, log_tail_of_squares
 
@@ -19,7 +19,7 @@ def find_spans(shapes: Floats) -> Longs:
     return np.column_stack([inside.argmax(axis=0), len(inside) - inside[::-1].argmax(axis=0)])
 
 
-@shared
+@nonallocating
 def fill_scores(by_bin: Rows, shapes: Floats, spans: Longs, scores: Rows) -> None:
     for j in range(len(spans)):
         score = pack_of(0.0)
@@ -28,7 +28,7 @@ def fill_scores(by_bin: Rows, shapes: Floats, spans: Longs, scores: Rows) -> Non
         scores[j] = score
 
 
-@shared
+@nonallocating
 def test_cosines(
     scores: Rows,
     root: Rows,
@@ -61,7 +61,7 @@ def test_cosines(
             test += 1
 
 
-@shared
+@nonallocating
 def test_bumps(
     scores: Rows, variances: Rows, total: Pack, gene: Lumpiness, heights: Floats
 ) -> Pack:

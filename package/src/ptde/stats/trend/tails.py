@@ -6,7 +6,7 @@ A rare or heavy-tailed gene's scores hang on a few cells, so they are far from n
 import math
 from typing import NamedTuple
 
-from ptde._compiled.jit import Floats, inner, shared
+from ptde._compiled.jit import Floats, inner, nonallocating
 from ptde._compiled.packs import (
     WIDTH,
     Pack,
@@ -65,7 +65,7 @@ def _log_upper_gamma(shape: Pack, x: Pack) -> Pack:
     return where(x > 0.0, tail, 0.0)
 
 
-@shared
+@nonallocating
 def _log_upper_normal(score: float) -> float:
     if score < 30.0:
         return math.log(0.5 * math.erfc(score * math.sqrt(0.5)))
