@@ -11,7 +11,7 @@ from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
 from ptde.stats.combine import cauchy
-from ptde.stats.samples.composition import common_coefficients, depth_factors
+from ptde.stats.composition import common_coefficients, factors_by_unit
 from ptde.stats.samples.gls import fit, information
 from ptde.stats.samples.scores import Estimates, Scores
 from ptde.stats.samples.spread import multiples, sample_variances
@@ -77,7 +77,8 @@ def differences(
     best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _GUIDES)]
     guides = genes[_spread(best, _GUIDES)]
     if is_relative:
-        table = table._replace(factors=depth_factors(table.genes(guides), has_trend))
+        log_ratios, precisions, _ = departures(table.genes(guides), has_trend)
+        table = table._replace(factors=factors_by_unit(log_ratios, precisions))
     variances = np.zeros((len(contrast.blocks), basis.shape[1]))
     if contrast.has_replicates:
         among_cells = information(departures(table.genes(guides), has_trend), basis)

@@ -1,6 +1,6 @@
 """What all genes share along pseudotime, and flat genes must not be blamed for.
 
-table sums the counts by time, and programs finds genes that vary together. courses and leak fit,
+table sums the counts by time, and programs finds genes that vary together. flat and leak fit,
 across the genes, how composition and those programs move along time. fit runs them in turn.
 """
 

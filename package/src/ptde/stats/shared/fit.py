@@ -7,7 +7,7 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
 from ptde.matrix.sums import Sums
-from ptde.stats.shared.courses import Courses
+from ptde.stats.shared.flat import FlatFit
 from ptde.stats.shared.leak import may_leak, update_leak
 from ptde.stats.shared.programs import Programs
 from ptde.stats.shared.table import CountTable
@@ -37,7 +37,7 @@ def fit_shared(
     """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
     depth = np.maximum(depth / depth.mean(), _LEAST_DEPTH)
     table = CountTable(sums, timeline, depth)
-    fit = Courses(table, timeline, has_composition=not is_given)
+    fit = FlatFit(table, timeline, has_composition=not is_given)
     fit.update_composition()
     leak = 0.0
     if inferred:

@@ -6,8 +6,8 @@ It moves each gene by its loadings times the programs' courses in time.
 import numpy as np
 
 from ptde._compiled.jit import Floats
-from ptde.stats.shared.courses import Courses
-from ptde.stats.shared.robust import robust_fit
+from ptde.stats.across_genes import robust_fit
+from ptde.stats.shared.flat import FlatFit
 
 # A program is taken for leak if pseudotime explains no more of its variance than a limit, and is
 # kept as real from a tenth more. Inference weighs a program by its variance against the
@@ -25,7 +25,7 @@ _HINT = 0.4  # the same, for the rough programs of a sample: under it, no more i
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
 
 
-def may_leak(fit: Courses, loadings: Floats, n_cells: int) -> bool:
+def may_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> bool:
     """Whether rough loadings show enough to be worth refining."""
     if loadings.size == 0:
         return False
@@ -33,18 +33,18 @@ def may_leak(fit: Courses, loadings: Floats, n_cells: int) -> bool:
     return bool(np.linalg.norm(courses, 2) ** 2 > _HINT * _chance(fit, loadings, n_cells))
 
 
-def _directions(fit: Courses, loadings: Floats) -> Floats:
+def _directions(fit: FlatFit, loadings: Floats) -> Floats:
     """The programs', and then that of composition."""
     ones = np.ones((int(fit.has_composition), len(loadings)))
-    return (np.vstack([loadings.T, ones]) * fit.root.T).T
+    return (np.vstack([loadings.T, ones]) * np.sqrt(fit.table.information)).T
 
 
-def _chance(fit: Courses, loadings: Floats, n_cells: int) -> float:
+def _chance(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
     """The largest variance that a course of programs unrelated to time would seem to have."""
     return float((np.sqrt(loadings.shape[1]) + np.sqrt(fit.basis.shape[1])) ** 2 / n_cells)
 
 
-def update_leak(fit: Courses, loadings: Floats, n_cells: int) -> float:
+def update_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
     """Set `fit.shifts`. Return the largest share of a program's variance that they take out."""
     fit.shifts, n_programs = None, loadings.shape[1]
     if n_programs == 0:
@@ -72,7 +72,7 @@ def update_leak(fit: Courses, loadings: Floats, n_cells: int) -> float:
     return leak
 
 
-def _leak_per_variance(fit: Courses, scores: Floats, left: Floats, n_cells: int) -> float:
+def _leak_per_variance(fit: FlatFit, scores: Floats, left: Floats, n_cells: int) -> float:
     """The limit for a program of unit variance. `left` is `scores` net of all programs."""
     information, n_terms = fit.table.information, scores.shape[1]
     freedom = np.count_nonzero(information) * n_terms
