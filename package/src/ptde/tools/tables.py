@@ -18,11 +18,11 @@ _SHAPE, _STATUS = pd.CategoricalDtype(SHAPES), pd.CategoricalDtype(STATUSES)
 
 
 def benjamini_hochberg(pvalues: Floats) -> Floats:
-    """Q-values over the p-values that are not NaN. SciPy's would take half a second to import."""
-    tested, qvalues = np.flatnonzero(~np.isnan(pvalues)), np.full(len(pvalues), np.nan)
-    falling = tested[pvalues[tested].argsort()[::-1]]
-    factors = len(falling) / np.arange(len(falling), 0, -1)
-    qvalues[falling] = np.minimum.accumulate(pvalues[falling] * factors)
+    """Q-values over the p-values that are not NaN."""
+    from scipy.stats import false_discovery_control  # slow to import
+
+    is_tested, qvalues = ~np.isnan(pvalues), np.full(len(pvalues), np.nan)
+    qvalues[is_tested] = false_discovery_control(pvalues[is_tested])
     return qvalues
 
 
