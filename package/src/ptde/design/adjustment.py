@@ -24,8 +24,8 @@ from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
-_LEAST_FREEDOM = 0.01  # the share of pseudotime's variance that a covariate must leave
-_LITTLE_FREEDOM = 0.1
+# The share of pseudotime's variance that covariates must leave, and that which gets a notice.
+_LEAST_LEFT, _LITTLE_LEFT = 0.01, 0.1
 
 
 class Arrangement(NamedTuple):
@@ -54,7 +54,8 @@ class Adjustment:
             cells, times = cells[order], times[order]
         self.cells, self.times, self.hashes = cells, times, hashes[cells]
         self.groups = _groups(cells, categorical)
-        # Time runs from the cell with the least hash to the next, whichever way the user's does.
+        # Reversing time must not change a result. So it is made to run from the cell with the
+        # least hash to that with the next.
         first = times[self.hashes.argmin()]
         others = np.where(times != first, self.hashes, np.iinfo(np.uint64).max)
         self._is_reversed = first > times[others.argmin()]
@@ -73,7 +74,7 @@ class Adjustment:
         n, ranks = len(self.cells), self.time.ranks
         if self.continuous or self.groups.any():
             found = stratify(self.time, self.groups, self.continuous, uniforms(self.hashes, 2))
-            self._warn_of_little_freedom(found.strata)
+            self._warn_if_little_is_left(found.strata)
             order, tie_sizes = found.ranks.argsort(), found.tie_sizes
             strata = found.strata[order].astype(np.int32)
         else:
@@ -92,10 +93,10 @@ class Adjustment:
             make_timeline(ranks, strata, features, self.hashes[order]),
         )
 
-    def _warn_of_little_freedom(self, strata: Longs) -> None:
+    def _warn_if_little_is_left(self, strata: Longs) -> None:
         ranks = self.time.ranks
         left = np.sum((ranks - group_means(ranks, strata)) ** 2) / (ranks.var() * len(ranks))
-        if left < _LITTLE_FREEDOM:
+        if left < _LITTLE_LEFT:
             notify(
                 f"Lineage {self.lineage!r}: cells that are alike in what is adjusted for hold only "
                 f"{left:.1%} of the variation in pseudotime. The test has little power, so finding "
@@ -144,13 +145,13 @@ class Adjustment:
 
 
 def _varies_among_neighbours(time_ranks: Floats) -> bool:
-    """Whether a covariate, in whose order these are, leaves time any freedom."""
+    """Whether time still varies between neighbours in a covariate, in whose order these are."""
     steps = np.diff(time_ranks)
     n_changes = np.count_nonzero(steps)
     if 2 * n_changes < len(steps):  # tied times: is any of them visited twice?
         return bool(n_changes >= len(np.unique(time_ranks)))
     in_step = 1.02 / len(steps) ** 2  # what a covariate that sorts the cells by time gives
-    return bool(np.mean(steps**2) > max(2 * _LEAST_FREEDOM * time_ranks.var(), in_step))
+    return bool(np.mean(steps**2) > max(2 * _LEAST_LEFT * time_ranks.var(), in_step))
 
 
 def _groups(cells: np.ndarray, categorical: Sequence[Variable]) -> Longs:

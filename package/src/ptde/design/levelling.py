@@ -13,7 +13,7 @@ from ptde.design.timeline import Timeline, whitened_within
 _FIRST_EVIDENCE, _LATER_EVIDENCE = 2.0, 3.0
 _UNEVEN_LEVEL = 1e-3  # the p-value under which stages are taken to differ beyond the smooth drift
 _CELLS_PER_STAGE, _MOST_STAGES = 50, 32
-_SPARED = 0.005  # the share of cells that may stay too shallow, so that they do not set the level
+_SPARED = 0.005  # the quantile to which depth is thinned; a few shallow cells must not set it
 
 
 def smooth_drift(timeline: Timeline, exposure: Floats) -> Floats:
@@ -30,8 +30,11 @@ def smooth_drift(timeline: Timeline, exposure: Floats) -> Floats:
 
 
 def kept_shares(timeline: Timeline, exposure: Floats, drift: Floats) -> Floats:
-    """For each cell. It depends on the cell's time, and on its own depth only where the spread of
-    depth drifts too: a real cell's depth is partly its biology."""
+    """Each cell's chance of keeping a molecule: exp(level - surplus), and at most 1.
+
+    The surplus is the log depth that goes with the cell's time, and the level is the stratum's
+    lowest. A cell's own depth is partly its biology, so it counts only where its spread drifts.
+    """
     surplus, strata, logs = drift.take(timeline.bins), timeline.strata, np.log(exposure)
     if strata.any():
         surplus += _own_slopes(timeline, logs - surplus, strata)
@@ -51,14 +54,16 @@ def _own_slopes(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Floats:
     logs, times = (x - group_means(x, strata) for x in (logs, timeline.centres[timeline.bins]))
     along, squares = np.bincount(strata, logs * times), np.bincount(strata, times**2) + 1e-12
     is_plain = along**2 / squares > _FIRST_EVIDENCE**2 * max(logs.var(), 1e-12)
-    freedom, chi_square = len(along), np.sum(along**2 / squares) / max(logs.var(), 1e-12)
-    is_plain &= special.chdtrc(freedom, chi_square) < _UNEVEN_LEVEL
+    df, chi_square = len(along), np.sum(along**2 / squares) / max(logs.var(), 1e-12)
+    is_plain &= special.chdtrc(df, chi_square) < _UNEVEN_LEVEL
     return (is_plain * along / squares)[strata] * times
 
 
 def _beyond_drift(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Floats:
-    """Where a stratum's stages of time still differ in level or spread: how far each cell's log
-    depth lies above the stratum's at the same quantile."""
+    """Quantile normalisation of log depth between a stratum's stages of time: each cell's excess.
+
+    It is zero unless an analysis of variance finds that the stages differ in mean or in spread.
+    """
     logs = logs - group_means(logs, strata)
     table = timeline.table(None, strata)
     sizes = table.sum(axis=1, keepdims=True)
@@ -71,13 +76,13 @@ def _beyond_drift(timeline: Timeline, logs: Floats, strata: np.ndarray) -> Float
         return sums.reshape(len(table), -1)
 
     counts = in_stages(table)
-    freedom = np.count_nonzero(counts, axis=1) - 1
+    df = np.count_nonzero(counts, axis=1) - 1
     is_uneven = np.zeros(len(table), bool)
     for values in (logs, np.abs(logs) - group_means(np.abs(logs), strata)):
         between = in_stages(timeline.table(values, strata)) ** 2 / np.maximum(counts, 1)
         variance = np.maximum(sums_by(strata, values**2) / sizes[:, 0], 1e-12)
         chi_square = between.sum(axis=1) / variance
-        is_uneven |= special.chdtrc(np.maximum(freedom, 1), chi_square) < _UNEVEN_LEVEL
+        is_uneven |= special.chdtrc(np.maximum(df, 1), chi_square) < _UNEVEN_LEVEL
     surplus = np.zeros(len(logs))
     if is_uneven.any():
         cells, stages = np.flatnonzero(is_uneven[strata]), stage_of_bin[strata, timeline.bins]

@@ -15,10 +15,10 @@ from ptde.design.order import mid_ranks, run_lengths
 # A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
 _SIZE_TIMES_EVIDENCE, _SMALLEST_STRATUM, _LARGEST_STRATUM = 650.0, 10, 64
-_CHANCE_EVIDENCE = 4.0  # one covariate passes this by chance in under 1% of data sets
+_CHANCE_EVIDENCE = 4.0  # an unrelated covariate's t passes this in under 1% of data sets
 MOST_TIME_POINTS = 20  # more distinct times are a pseudotime, whose ties cost little to break
 _KNOTS = (-np.inf, -2.0, -0.7, 0.7, 2.0)  # in the logit of a covariate's rank
-_LEAST_SPREAD = 0.2
+_LEAST_SPREAD = 0.2  # of the mean: a floor under the fitted spread of time, which is a divisor
 _NAMES_AT_ONCE = 2**13
 
 
@@ -136,8 +136,8 @@ def _holds_times_evenly(strata: Longs, time: Ranked) -> bool:
     points = np.repeat(np.arange(n_points), time.sizes)
     table = np.bincount(strata[time.order] * n_points + points, minlength=len(sizes) * n_points)
     expected = np.outer(sizes, time.sizes).ravel() / len(strata)
-    freedom = (len(sizes) - 1) * (n_points - 1)
-    return bool(np.sum((table - expected) ** 2 / expected) <= freedom + 3 * math.sqrt(2 * freedom))
+    df = (len(sizes) - 1) * (n_points - 1)
+    return bool(np.sum((table - expected) ** 2 / expected) <= df + 3 * math.sqrt(2 * df))
 
 
 def _cut(groups: Longs, continuous: Sequence[Ranked], strengths: list[float], size: float) -> Longs:

@@ -1,4 +1,4 @@
-"""Join p-values that depend on each other in an unknown way."""
+"""Join dependent p-values. The result is close to valid in the tail, and not uniform elsewhere."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,8 @@ _FAR = -30.0  # below this logarithm, tan(x) is x
 def cauchy(log_pvalues: Floats | Sequence[Floats], weights: Sequence[float] | Floats) -> Floats:
     """The Cauchy combination along the first axis, from and to natural logarithms.
 
-    A NaN is left out, and the other weights are scaled to sum to one. There is a weight for each
-    component, or one for each p-value.
+    cot(pi p) = sum(w * cot(pi p_k)) / sum(w), over the components p_k that are not NaN. There is a
+    weight w for each component, or one for each p-value.
     """
     logs = np.asarray(log_pvalues)
     is_known = ~np.isnan(logs)

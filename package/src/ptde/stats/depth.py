@@ -5,12 +5,12 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.matrix.sums import Sums
 
-# A gene's noise passes the Poisson's at about this mean, so its further counts say little of depth.
+# From about this mean, a gene's biological variance exceeds the Poisson's, so it is weighted down.
 _SATURATING_MEAN = 3.0
 
 
 def cell_depth(sums: Sums) -> Floats:
-    """A sum of the cell's counts in which no gene dominates."""
+    """depth[cell] = sum over genes of count / (1 + mean / 3), with means in molecules."""
     (totals,), squares = sums.moments(np.zeros(sums.n_cells, np.int32), 1)
     seen = totals > 0
     # What one molecule is worth, which is about 1 for UMIs and far more for reads.

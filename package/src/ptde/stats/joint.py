@@ -12,8 +12,8 @@ from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
 
-# What a mean misses lies in a gene's noise beyond the Poisson's. So the weight of t* in the
-# combination grows with that noise's share of the variance, which says nothing of time.
+# Only in an overdispersed gene can t* find what a test of the mean misses. So its weight rises with
+# the share of the gene's variance that is beyond the Poisson's, which does not depend on time.
 _EXCESS_NOISE, _TAU_STAR_SHARES = (0.12, 0.42), (0.05, 0.85)
 
 
@@ -39,7 +39,7 @@ def tau_star_alone(tau_star: TauStar, block: Block) -> TestOutputs:
 def joint_test(
     trend: TrendTest, thinning: Thinning | None, tau_star: TauStar, block: Block
 ) -> TestOutputs:
-    """Without a thinning that levels depth, t* would not be valid, and is left out."""
+    """Without a thinning that evens out depth, t* would not be valid, and is left out."""
     status, of_trend = trend(block)
     numbers = np.full((3, len(status)), np.nan)
     if thinning is not None:

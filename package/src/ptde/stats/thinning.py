@@ -22,7 +22,7 @@ from ptde._compiled.words import (
 from ptde.design.timeline import Timeline
 from ptde.matrix.blocks import Block, entries_at
 
-_LEAST_OWN_SHARE = 0.5  # a gene's shifts never cost it more than this of its counts
+_LEAST_OWN_SHARE = 0.5  # of its counts that a gene keeps, however large its shifts
 _STRETCH = 512  # entries at a time, so that their numbers stay in the cache
 _ONES = 0x01010101  # a one in each byte
 _STEP = 0x9E3779B9  # between hashes, which keeps zero from repeating itself
@@ -31,6 +31,7 @@ _STEP = 0x9E3779B9  # between hashes, which keeps zero from repeating itself
 class Thinning:
     """Call it on a padded block of counts, for one in which no flat gene follows time.
 
+    A molecule is kept with the chance kept[cell] * min(shifts[gene]) / shifts[gene, bin].
     It overwrites the entries, as fresh memory would cost more than the draws.
     """
 
@@ -39,7 +40,7 @@ class Thinning:
     ) -> None:
         self._shifts, self._gene_hashes = shifts, gene_hashes
         self._is_needed = shifts is not None or kept.min() < 1.0
-        # One word for each cell, so that one read fetches all three.
+        # A cell's hash, chance and bin share 64 bits, so that one read fetches all three.
         self._cells = (
             timeline.hashes << np.uint64(32)
             | np.rint(kept * 2**23).astype(np.uint64) << np.uint64(8)
@@ -68,8 +69,8 @@ def _mix(words: Words) -> Words:
 
 @inner
 def _survivors(draws: Words, chances: Words, counts: Words) -> Words:
-    """Of up to four molecules. Each has a byte of `draws`, and one of `chances` in 128ths."""
-    hits = (((draws & 0x7F7F7F7F) + chances) >> 7) & _ONES
+    """How many of up to four molecules are kept. Each has a byte of `draws` and of `chances`."""
+    hits = (((draws & 0x7F7F7F7F) + chances) >> 7) & _ONES  # a chance is in 128ths
     unused = (clip(counts, 0, 4) * -1 + 4) << 2  # shifted twice, as a word has no shift by 32
     return ((hits << unused << unused) * _ONES) >> 24
 
@@ -98,7 +99,7 @@ def _thin(block: Block, cells: np.ndarray, gene_hashes: np.ndarray, own: np.ndar
                 store_words(kept, k, words_of(0))
                 store_words(positions, k, some_positions)
                 unfinished[at(n_unfinished)], n_unfinished = k, n_unfinished + 1
-            while n_unfinished:  # a list of packs spares a branch for each, which would often fail
+            while n_unfinished:  # listing the vectors with molecules left avoids a branch
                 n_packs, n_unfinished = n_unfinished, 0
                 for pack in range(n_packs):
                     k = wide(unfinished[pack])

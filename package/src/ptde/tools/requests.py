@@ -14,7 +14,7 @@ from ptde.engine import Request, Statistic
 from ptde.inputs.lineages import Lineage
 from ptde.stats.curves import Curves
 from ptde.stats.joint import joint_test, tau_star_alone
-from ptde.stats.shared import fit_shared
+from ptde.stats.shared import fit_null_model
 from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
@@ -60,21 +60,21 @@ def plan_count_test(
     `depth` is for every row of the matrix.
     """
     order, timeline = adjustment.arrange()
-    sums, depth, gene_hashes = reader.sums(order.cells), depth[order.cells], reader.gene_hashes
+    sums, depth, hashes = reader.sums(order.cells), depth[order.cells], reader.gene_hashes
     seeks_leak = inferred and not adjustment.has_few_times
-    shared = fit_shared(sums, timeline, depth, gene_hashes, is_given=is_given, inferred=seeks_leak)
-    order, drift = order._replace(exposure=shared.exposure), smooth_drift(timeline, shared.exposure)
+    null = fit_null_model(sums, timeline, depth, hashes, is_given=is_given, inferred=seeks_leak)
+    order, drift = order._replace(exposure=null.exposure), smooth_drift(timeline, null.exposure)
 
     def request() -> Request:
         statistics: dict[str, Statistic] = {"curves": Curves(order)}
         if min_cells is not None:
             thinning = None
             if with_tau_star:
-                kept = kept_shares(timeline, shared.exposure, drift)
-                thinning = Thinning(timeline, kept, shared.shifts, gene_hashes)
-            trend = TrendTest(timeline, shared, min_cells)
+                kept = kept_shares(timeline, null.exposure, drift)
+                thinning = Thinning(timeline, kept, null.shifts, hashes)
+            trend = TrendTest(timeline, null, min_cells)
             statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
         return Request(order, statistics)
 
-    leak = shared.leak if seeks_leak else np.nan
+    leak = null.leak if seeks_leak else np.nan
     return Plan(request, float(np.exp(np.ptp(drift))), leak)

@@ -1,9 +1,9 @@
-"""What all genes share along pseudotime, and flat genes must not be blamed for.
+"""The null model: how a flat gene's mean moves along pseudotime, fitted on all genes.
 
-table sums the counts by time, and programs finds genes that vary together. flat and leak fit,
-across the genes, how composition and those programs move along time. fit runs them in turn.
+fit.py runs the steps in turn. flat.py corrects depth for composition, programs.py finds genes that
+vary together, and leak.py fits what an inferred time has absorbed of those programs.
 """
 
-from ptde.stats.shared.fit import Shared, fit_shared
+from ptde.stats.shared.fit import NullModel, fit_null_model
 
-__all__ = ["Shared", "fit_shared"]
+__all__ = ["NullModel", "fit_null_model"]

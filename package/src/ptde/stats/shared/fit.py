@@ -17,15 +17,17 @@ _LEAST_DEPTH = 0.01  # of the mean; a cell with less is taken to have this
 _STRONG_LEAK, _MOST_REFINEMENTS = 0.15, 3
 
 
-class Shared(NamedTuple):
-    exposure: Floats  # of each cell, with a mean of one: a flat gene's mean is proportional to it
-    shifts: Floats | None  # genes x bins: and to this, if there is leak
+class NullModel(NamedTuple):
+    """A flat gene's mean is rate[stratum] * exposure[cell] * shifts[gene, bin]."""
+
+    exposure: Floats  # each cell's size factor, with a mean of one
+    shifts: Floats | None  # genes x bins; None stands for ones
     leak: float  # the largest share of a program's variance that was taken for leak
     dispersion: Floats  # each gene's variance over its mean, in a cell of mean depth
-    scores: Floats  # genes x terms: roughly, what is left of each gene's change, in standard errors
+    scores: Floats  # genes x terms: each gene's departure from this model, as rough z-scores
 
 
-def fit_shared(
+def fit_null_model(
     sums: Sums,
     timeline: Timeline,
     depth: Floats,
@@ -33,7 +35,7 @@ def fit_shared(
     *,
     is_given: bool,
     inferred: bool,
-) -> Shared:
+) -> NullModel:
     """A given depth stands as it is. Leak is looked for only if time was `inferred`."""
     depth = np.maximum(depth / depth.mean(), _LEAST_DEPTH)
     table = CountTable(sums, timeline, depth)
@@ -51,4 +53,4 @@ def fit_shared(
             fit.update_composition()
     exposure = depth * fit.composition[timeline.bins]
     shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T, np.float64)
-    return Shared(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())
+    return NullModel(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())

@@ -1,6 +1,7 @@
 """Fit the leak: what an inferred pseudotime has absorbed of the programs.
 
-It moves each gene by its loadings times the programs' courses in time.
+log shift[gene, bin] = sum over programs of loading[gene, program] * course[program, bin], where a
+course is the program's mean activity along time.
 """
 
 import numpy as np
@@ -9,19 +10,19 @@ from ptde._compiled.jit import Floats
 from ptde.stats.across_genes import robust_fit
 from ptde.stats.shared.flat import FlatFit
 
-# A program is taken for leak if pseudotime explains no more of its variance than a limit, and is
-# kept as real from a tenth more. Inference weighs a program by its variance against the
-# trajectory's, so the limit is a multiple of that ratio, between two bounds.
+# A program is taken for leak if time explains no more of its variance than a limit, and is kept in
+# full from `_TAPER` above it. Inference weighs a program by its variance over the trajectory's, so
+# the limit is a multiple of that ratio, between two bounds.
 _LEAK_LIMITS, _LEAK_PER_RATIO, _TAPER = (0.1, 0.5), 2.0, 0.1
-# Two signs hold the limit at its lower bound. The share of all change outside the programs:
-# where it is small, nothing but they could have told the time, and they would explain more of it
-# if they had.
+# The limit rises above its lower bound only as the share of all change that lies outside the
+# programs passes these. Where that share is small, the programs are themselves the trajectory.
 _OUTSIDE_SHARES = (0.3, 0.5)
-# The share of variance that time still explains in the median of the best-measured genes. Where
-# it is large, as in real differentiation, most genes change, and so may programs.
+# It falls back as the share of variance that time explains in the median well-measured gene passes
+# these. Where most genes change, as in real differentiation, so may programs.
 _TYPICAL_CHANGES, _BEST_GENES = (0.002, 0.004), 1 / 3
-_CHANCE_MULTIPLES = (0.8, 1.3)  # of the most that chance gives; correction sets in between these
-_HINT = 0.4  # the same, for the rough programs of a sample: under it, no more is done
+_CHANCE_MULTIPLES = (0.8, 1.3)  # of `_chance`; the correction sets in between these
+_HINT = 0.4  # of `_chance`; programs from a sample of cells that stay under it are not refined
+_ROUNDS = 2  # of Gauss-Newton, as the shifts are exponential in the courses
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
 
 
@@ -34,7 +35,7 @@ def may_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> bool:
 
 
 def _directions(fit: FlatFit, loadings: Floats) -> Floats:
-    """The programs', and then that of composition."""
+    """Genes x directions: a gene's score for a unit of each program, and then of composition."""
     ones = np.ones((int(fit.has_composition), len(loadings)))
     return (np.vstack([loadings.T, ones]) * np.sqrt(fit.table.information)).T
 
@@ -54,7 +55,7 @@ def update_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
     slopes = robust_fit(scores, directions)[0]
     per_variance = _leak_per_variance(fit, scores, scores - (slopes.T @ directions.T).T, n_cells)
     gram, courses = (directions.T @ directions)[:n_programs, :n_programs], slopes[:n_programs]
-    for is_last in (False, True):  # the second round mends what the first took to be linear
+    for done in range(1, _ROUNDS + 1):
         mixtures, sizes, shapes = np.linalg.svd(courses, full_matrices=False)
         shares = sizes**2 / (1.0 + sizes**2)
         variances = np.einsum("aj,ab,bj->j", mixtures, gram, mixtures)
@@ -67,7 +68,7 @@ def update_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
         courses, leak = (mixtures * (taken * sizes)) @ shapes, float((taken * shares).max())
         logs = (fit.basis @ courses.T).astype(np.float32) @ loadings.T.astype(np.float32)
         fit.shifts = np.exp(logs.clip(-_LARGEST_SHIFT, _LARGEST_SHIFT, out=logs), out=logs)
-        if not is_last:
+        if done < _ROUNDS:
             courses += robust_fit(fit.scores(), directions)[0][:n_programs]
     return leak
 
@@ -81,6 +82,6 @@ def _leak_per_variance(fit: FlatFit, scores: Floats, left: Floats, n_cells: int)
     )
     is_best = information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)
     typical = (np.median(np.einsum("gk,gk->g", left, left)[is_best]) - n_terms) / n_cells
-    trust = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))
-    trust *= np.interp(typical, _TYPICAL_CHANGES, (1.0, 0.0))
-    return float(trust * _LEAK_PER_RATIO / outside)
+    allowed = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))
+    allowed *= np.interp(typical, _TYPICAL_CHANGES, (1.0, 0.0))
+    return float(allowed * _LEAK_PER_RATIO / outside)

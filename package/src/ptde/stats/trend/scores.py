@@ -1,4 +1,4 @@
-"""From the residuals of a pack of genes to their scores, and to a p-value for each test."""
+"""From residuals to scores, and to a p-value for each part. A SIMD vector holds several genes."""
 
 import math
 
@@ -6,10 +6,9 @@ import numpy as np
 
 from ptde._compiled.jit import Floats, Longs, at, nonallocating
 from ptde._compiled.packs import WIDTH, Pack, Rows, lane, most, pack_of, sqrt, where, with_lane
-from ptde.stats.trend.tails import Lumpiness, log_poisson_tail, log_tail_of_squares
+from ptde.stats.trend.tails import ResidualMoments, log_poisson_tail, log_tail_of_squares
 
 _DIP_WEIGHT = 0.2  # against a peak's: a brief dip is rarer, and needs more counts to show
-_TESTS_PER_BUMP = 1.0  # a peak and a fifth of a dip, less the overlap of neighbours
 _LEAST_NEW_VARIANCE = 0.01  # a term that the slower ones explain but for this share is dropped
 
 
@@ -32,13 +31,16 @@ def fill_scores(by_bin: Rows, shapes: Floats, spans: Longs, scores: Rows) -> Non
 def test_cosines(
     scores: Rows,
     root: Rows,
-    freedom: Pack,
-    gene: Lumpiness,
+    df: Pack,
+    gene: ResidualMoments,
     nested: Longs,
     moments: Floats,
     logs: Rows,
 ) -> None:
-    """Whiten the scores in order, in place, by the Cholesky factor of their covariance."""
+    """For each nested test, the log p-value of Q = U' V^-1 U over its first terms.
+
+    `scores` is U and `root` is V's lower triangle. They become L^-1 U and the Cholesky factor L.
+    """
     squares, n_kept, test = pack_of(0.0), pack_of(0.0), 0
     for a in range(nested[-1]):
         row = a * (a + 1) >> 1
@@ -56,34 +58,35 @@ def test_cosines(
         scores[a] = score = score * root[row + a]
         squares, n_kept = squares + score * score, n_kept + is_new
         if a + 1 == nested[test]:
-            tail = log_tail_of_squares(squares, n_kept, freedom, gene, moments[test])
+            tail = log_tail_of_squares(squares, n_kept, df, gene, moments[test])
             logs[test] = where(n_kept, tail, math.nan)
             test += 1
 
 
 @nonallocating
 def test_bumps(
-    scores: Rows, variances: Rows, total: Pack, gene: Lumpiness, heights: Floats
+    scores: Rows, variances: Rows, total: Pack, gene: ResidualMoments, heights: Floats
 ) -> Pack:
-    """The bump that stands out most, corrected for the number of bumps."""
-    best, best_score, best_skewness = pack_of(-math.inf), pack_of(0.0), pack_of(0.0)
-    # Residuals of unequal size give a longer tail than their skewness alone tells.
+    """log(1 - exp(-J p)), where p is the tail of the bump that stands out most among J."""
+    best, best_score, best_step = pack_of(-math.inf), pack_of(0.0), pack_of(0.0)
+    # The size of a large residual. It gives a longer tail than the skewness alone would.
     jump, penalty = where(gene.third > 0.0, sqrt(gene.fourth * total), 0.0), -math.log(_DIP_WEIGHT)
     least_variance = most(1e-6 * total, 1e-12)  # a bump outside the gene's strata has none
     best_variance = least_variance
     for j in range(len(heights)):
         score, variance = scores[j], most(variances[j], least_variance)
-        skewness = where(score < 0.0, 0.0, jump * heights[j])
-        exponent = 0.5 * score * score / (variance + skewness * score * (1 / 3))  # Bernstein's
+        step = where(score < 0.0, 0.0, jump * heights[j])
+        # Bumps are ranked by the exponent of Bernstein's bound on their tails.
+        exponent = 0.5 * score * score / (variance + step * score * (1 / 3))
         exponent -= where(score < 0.0, penalty, 0.0)
         is_best, best = exponent > best, most(exponent, best)
         best_score = where(is_best, score, best_score)
-        best_skewness = where(is_best, skewness, best_skewness)
+        best_step = where(is_best, step, best_step)
         best_variance = where(is_best, variance, best_variance)
     scale, logs = 1.0 / sqrt(best_variance), pack_of(0.0)
-    offset = math.log(_TESTS_PER_BUMP * len(heights)) + where(best_score < 0.0, penalty, 0.0)
+    offset = math.log(len(heights)) + where(best_score < 0.0, penalty, 0.0)
     for own in range(WIDTH):
-        size, skew = abs(lane(best_score * scale, own)), lane(best_skewness * scale, own)
+        size, skew = abs(lane(best_score * scale, own)), lane(best_step * scale, own)
         log_count = log_poisson_tail(size, skew) + lane(offset, own)
         if log_count >= -30.0:
             log_count = math.log(-math.expm1(-math.exp(log_count)))

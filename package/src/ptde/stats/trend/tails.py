@@ -21,16 +21,16 @@ from ptde._compiled.packs import (
     with_lane,
 )
 
-# Where single cells bring most of the variance, the law is a few steps and not a gamma's slope.
-# Widening it by this share of theirs is what permutations of rare genes over uneven times fit.
-_LUMP_WIDENING = 0.3
+# Where single cells bring most of a statistic's variance, its law has a few steps that a gamma law
+# smooths over. So its standard deviation is widened by this multiple of their share.
+_WIDENING = 0.3
+_LEAST_SHRINKAGE = 0.1  # of a variance, where the terms use up nearly all degrees of freedom
 _NORMAL_SKEWNESS = 1e-3  # below this, a gamma law is a normal one
 _LARGE_SHAPE = 30.0  # the terms that a gamma's tail needs grow with the root of its shape
 
 
-class Lumpiness(NamedTuple):
-    """Sums of powers of a gene's residuals, scaled so that their squares sum to one. They are
-    numbers for one gene, or packs."""
+class ResidualMoments(NamedTuple):
+    """Rk = sum(r^k) / sum(r^2)^(k/2) over a gene's residuals r, for one gene or a SIMD vector."""
 
     third: Pack
     fourth: Pack
@@ -74,7 +74,7 @@ def _log_upper_normal(score: float) -> float:
 
 @inner
 def _log_upper_large_gamma(shape: float, x: float) -> float:
-    """By Barndorff-Nielsen's r*."""
+    """As `_log_upper_gamma`, by Barndorff-Nielsen's saddlepoint approximation r*."""
     score = (x - shape) / math.sqrt(shape)
     root = math.sqrt(max(2.0 * (x - shape - shape * math.log(x / shape)), 0.0))
     if root < 1e-3:
@@ -97,7 +97,7 @@ def log_gamma_tail(score: Pack, skewness: Pack) -> Pack:
 
 @inner
 def log_poisson_tail(score: float, skewness: float) -> float:
-    """The same for one Poisson variable and a positive score, by the saddlepoint."""
+    """log P(X > score > 0), for a standardised Poisson variable X of that skewness, by r*."""
     excess = score * skewness  # over the mean, as a share of it
     if excess < _NORMAL_SKEWNESS:
         return _log_upper_normal(score)
@@ -110,22 +110,25 @@ def log_poisson_tail(score: float, skewness: float) -> float:
 
 @inner
 def log_tail_of_squares(
-    value: Pack, n_terms: Pack, freedom: Pack, gene: Lumpiness, time: Floats
+    value: Pack, n_terms: Pack, df: Pack, gene: ResidualMoments, term_moments: Floats
 ) -> Pack:
-    """For a sum of squared scores. `time` holds the basis's `_kernel_moments`."""
+    """log P(Q > value), from a gamma law with Q's first three moments under permutation.
+
+    Q sums `n_terms` squared, whitened scores. `term_moments` are A1 to A4, as in tables.py.
+    """
     pairs, cubes = 1.0 - gene.fourth, gene.third * gene.third - gene.sixth
     triples = 1.0 - 3.0 * gene.fourth + 2.0 * gene.sixth
-    # Terms use up the freedom of a few cells, which narrows the law as it does a beta's.
-    spare = most(1.0 - (n_terms - 1.0) / freedom, 0.1)
-    own = gene.fourth * time[0]  # the variance that single cells bring
-    variance = (2.0 * n_terms * pairs + own) * spare
+    # With few cells Q is a scaled beta variable, which is narrower than a chi-square.
+    shrinkage = most(1.0 - (n_terms - 1.0) / df, _LEAST_SHRINKAGE)
+    of_single_cells = gene.fourth * term_moments[0]
+    variance = (2.0 * n_terms * pairs + of_single_cells) * shrinkage
     third = (
-        8.0 * n_terms * triples * most(2.0 * spare - 1.0, 0.0)
-        + 12.0 * (gene.fourth - gene.sixth) * time[0]
-        + gene.sixth * time[1]
-        + cubes * (4.0 * time[2] + 6.0 * time[3])
-    ) * spare
+        8.0 * n_terms * triples * most(2.0 * shrinkage - 1.0, 0.0)
+        + 12.0 * (gene.fourth - gene.sixth) * term_moments[0]
+        + gene.sixth * term_moments[1]
+        + cubes * (4.0 * term_moments[2] + 6.0 * term_moments[3])
+    ) * shrinkage
     variance = most(variance, 1e-12)
-    deviation, widening = sqrt(variance), 1.0 + _LUMP_WIDENING * own * spare / variance
+    deviation, widening = sqrt(variance), 1.0 + _WIDENING * of_single_cells * shrinkage / variance
     score = (value - n_terms) / (deviation * widening)
     return log_gamma_tail(score, third / (variance * deviation))

@@ -4,17 +4,18 @@ import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
 
-_BORDERLINE = 16.0  # the squared signal of a gene that is just found; only those gain from weights
-_BEYOND_DOUBT = 80.0  # a sum of squared scores that any part finds
-_PRIOR_GENES = 8.0  # that each part is given, so that none vanishes and no gene sets its own
-_BUMP_SHARE = 0.7  # of the weight of the test of all cosines, which sees brief changes too
+_BORDERLINE = 16.0  # the noncentrality of a gene that is just found; only those gain from weights
+_BEYOND_DOUBT = 80.0  # a sum of squared scores that any part finds; such genes are left out
+_PRIOR_GENES = 8.0  # added to each part, so that none vanishes and no gene sets its own weights
+_BUMP_SHARE = 0.7  # the bumps' weight over that of all cosines, which see brief changes too
 _STEPS = 12
 
 
 def learn_weights(scores: Floats, nested: Longs) -> Floats:
     """For the nested tests and then the bumps, from every gene's standardised scores.
 
-    Each gene is flat, or changes in its first so many terms; EM estimates how many do which.
+    In a normal mixture, a gene is flat or changes in its first k terms, for some k in `nested`.
+    EM estimates the number of genes of each kind.
     """
     sums = (np.arange(scores.shape[1]) < nested[:, None]) @ (scores**2).T
     sums, gain = sums.compress(sums[-1] < _BEYOND_DOUBT, axis=1), (_BORDERLINE / nested)[:, None]

@@ -1,4 +1,4 @@
-"""All that the trend test needs of the cells, tabulated once for every kind of gene."""
+"""All that the trend test needs of the cells, tabulated once for each power of the weights."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from ptde.design.order import sums_by
 from ptde.design.timeline import Timeline, whitened_within
 
 # A cell's weight is exposure ** -power: 0 suits Poisson noise, and 1 noise in proportion to the
-# mean. Only under a power does scaling all depths at one time leave a gene's weighted rate as is.
+# mean. A power is the only weight under which a drift in depth leaves the weighted rate unchanged.
 _POWER_STEP = 0.3
 POWERS = _POWER_STEP * np.arange(4)
 _LEAST_EXPOSURE = 0.1  # of the mean, in weights; a count in a nearly empty cell must not dominate
@@ -17,10 +17,10 @@ _NESTED_TERMS = (1, 2, 4, 8, 12)  # each is a test of that many of the slowest c
 _BUMP_WIDTHS = (0.014, 0.03)  # standard deviations, as shares of the cells
 _BUMP_SPACING = 1.5  # widths
 _FEWEST_BINS_FOR_BUMPS = 24  # the cosines can draw any bump over fewer
-_MOST_POINTS = 512  # that stand for all cells in the basis's moments
+_MOST_POINTS = 512  # pairs of stratum and bin, which stand for all in `_term_moments`
 
 
-class Model(NamedTuple):
+class CellTables(NamedTuple):
     """The first axis of a table is the power. A cell's *mass* is its weight times its exposure."""
 
     bins: np.ndarray
@@ -31,19 +31,19 @@ class Model(NamedTuple):
     mass_powers: Floats  # by stratum: the sums of mass to the 1st, 2nd, 3rd, 4th and 6th
     shapes: Floats  # bins x (cosines, then bumps)
     n_terms: int  # of the cosines
-    # By stratum, for a unit of variance: the cosines' covariances as a lower triangle, row by row,
+    # By stratum, the matrix C: the cosines' covariances as a lower triangle, row by row,
     # and then the bumps' variances.
     covariances: Floats
-    pooled: Floats  # the same over all strata, for a unit of mass
-    features: Floats  # cells x features
+    pooled: Floats  # the sum of C over the strata, divided by the total mass
+    features: Floats  # cells x features: splines of the continuous covariates
     feature_sums: Floats  # by stratum and feature, times mass
-    feature_slopes: Floats  # features x bins: a bin's residual for a unit of a feature's
-    nested: Longs
-    nested_moments: Floats  # see `_kernel_moments`
-    bump_heights: Floats  # each bump's third moment over its second: the size of one cell's part
+    feature_slopes: Floats  # features x bins: the regression of each bin's indicator on them
+    nested: Longs  # the number of terms in each test of the cosines
+    term_moments: Floats  # see `_term_moments`
+    bump_heights: Floats  # H: each bump's third central moment over its second
 
 
-def make_model(timeline: Timeline, exposure: Floats) -> Model:
+def tabulate_cells(timeline: Timeline, exposure: Floats) -> CellTables:
     strata, basis = timeline.strata, timeline.basis
     n_terms, bumps = basis.shape[1], _bumps(timeline.centres)
     shapes = np.hstack([basis, bumps])
@@ -65,7 +65,7 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
 
     nested = np.unique(np.minimum(_NESTED_TERMS, n_terms))
     centred = bumps - timeline.shares @ bumps
-    return Model(
+    return CellTables(
         timeline.bins,
         strata,
         sums_by(strata).astype(np.int64),
@@ -80,7 +80,7 @@ def make_model(timeline: Timeline, exposure: Floats) -> Model:
         feature_sums,
         feature_slopes,
         nested,
-        _kernel_moments(mass[0], basis, nested),
+        _term_moments(mass[0], basis, nested),
         np.maximum(timeline.shares @ (centred * centred**2) / (timeline.shares @ centred**2), 0.0),
     )
 
@@ -123,10 +123,12 @@ def _feature_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, Floats]:
     return sums, np.linalg.pinv((centred.T * mass) @ centred, 1e-9, hermitian=True) @ by_bin
 
 
-def _kernel_moments(mass: Floats, basis: Floats, nested: Longs) -> Floats:
-    """For each nested test. Let K(s, t) sum the products of its terms at two random cells, once
-    they are whitened within strata, and let D(t) be K(t, t) less its mean. These are the means
-    of D^2, D^3, K^3 and D(s) K(s, t) D(t)."""
+def _term_moments(mass: Floats, basis: Floats, nested: Longs) -> Floats:
+    """Nested tests x 4: A1 = E[D^2], A2 = E[D^3], A3 = E[G^3] and A4 = E[D(i) G(i, j) D(j)].
+
+    G(i, j) is the inner product of the whitened terms of two random cells, and D(i) is G(i, i)
+    less its mean.
+    """
     basis = whitened_within(mass, basis)
     means = mass @ basis / mass.sum(axis=1, keepdims=True)
     strata, bins = (each[:: 1 + len(each) // _MOST_POINTS] for each in mass.nonzero())
