@@ -74,7 +74,6 @@ CASES = {
     "marrow, age": marrow(CONDITIONS, DONORS[0], "age", samples="sample", covariates="condition"),
     "marrow, plot": marrow("pl.samples", DONORS[0], [True] * 3 + [False] * 117, samples="sample"),
     "Tal1": tal1(CONDITIONS, "dpt_neural_crest", "condition", samples="sample"),
-    "Tal1, pools": tal1(TEST, "dpt_neural_crest", samples="sample", covariates="pool"),
     "Tal1, cells": tal1(CONDITIONS, "dpt_neural_crest", "tomato", samples=None, depth=None),
     "Tal1, plot": tal1("pl.genes", "dpt_neural_crest", "Xist", groups="condition"),
     "monocytes": monocytes(CONDITIONS, "axis", "condition", samples="sample", covariates="donor"),

@@ -337,11 +337,39 @@ def test_real_knockout_and_real_fates(real_data):
     assert list(markers["log2_fold_change_end"] > 0) == [True, True, False, False]
 
 
-def test_numbered_batches_of_samples_are_asked_about():
+def with_covariate(covariate):
+    """Every test of twelve mice, with them as the samples and without."""
     rng, mouse = np.random.default_rng(0), np.arange(600) % 12
-    given = (rng.poisson(2, (600, 100)), rng.random(600), (mouse % 2).astype(str))
-    with pytest.raises(ptde.InputError, match="labels or amounts"):
-        ptde.condition_test(*given, samples=mouse, covariates=mouse // 4)
+    given, is_left = (rng.poisson(2, (600, 100)), rng.random(600)), np.arange(600) < 300
+    return [
+        partial(test, *given, samples=samples, covariates=covariate(mouse), **own)
+        for test, own in [
+            (ptde.association_test, {}),
+            (ptde.condition_test, {"condition": (mouse % 2).astype(str)}),
+            (ptde.lineage_test, {"weights": {"left": is_left, "right": ~is_left}}),
+        ]
+        for samples in (mouse, None)
+    ]
+
+
+def test_numbered_batches_are_labels_in_every_test():
+    numbered = with_covariate(lambda mouse: mouse // 3)
+    named = with_covariate(lambda mouse: (mouse // 3).astype(str))
+    for by_number, by_name in zip(numbered, named, strict=True):
+        result = by_number()
+        assert result.attrs["ptde"]["covariate_kinds"] == ["categorical"]
+        pd.testing.assert_frame_equal(result, by_name())
+
+
+def test_floats_are_an_amount_in_every_test():
+    for test in with_covariate(lambda mouse: mouse // 3 * 1.0):
+        assert test().attrs["ptde"]["covariate_kinds"] == ["continuous"]
+
+
+def test_whole_numbers_that_few_samples_share_are_asked_about():
+    for test in with_covariate(lambda mouse: 30 + np.minimum(mouse, 8))[::2]:
+        with pytest.raises(ptde.InputError, match=r"9 different whole numbers.*labels or amounts"):
+            test()
 
 
 @pytest.mark.parametrize("n_cells", [40, 80])

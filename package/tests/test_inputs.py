@@ -290,7 +290,8 @@ def test_names_that_contradict_the_order_of_weights(adata):
     ("levels", "dtype", "kind"),
     [
         (5, int, "categorical"),
-        (5, float, "categorical"),
+        (2, float, "categorical"),
+        (5, float, "continuous"),
         (40, "category", "categorical"),
         (40, str, "categorical"),
         (40, float, "continuous"),
@@ -302,6 +303,14 @@ def test_a_covariate_s_kind(adata, levels, dtype, kind):
     result = association_test(adata, "time", covariates=adata.obs.x.astype(dtype))
     assert list(result.attrs["ptde"]["covariate_kinds"]) == [kind]
     assert result.n_cells.min() > 290
+
+
+def test_an_amount_with_few_values_is_conditioned_on_each(adata):
+    dose = np.arange(300) % 5 * 0.5
+    as_amount, as_labels = (
+        association_test(adata, "time", covariates=x) for x in (dose, dose.astype(str))
+    )
+    assert_same(as_amount, as_labels)
 
 
 @pytest.mark.parametrize("dtype", [int, "Int64", object])

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from truth import counts
 
 import ptde
-from ptde._compiled.workers import Workers
+from ptde.inputs.types import Arguments
 from ptde.tools.association import association_result
 from ptde.tools.modules import module_table
 
@@ -48,8 +48,7 @@ def test_modules_depend_on_neither_order_nor_route(planted):
     table = ptde.modules(data, time, result=result)
     trends = ptde.trends(data, time, depth=None)
     pd.testing.assert_frame_equal(ptde.modules(data, time, table.index[::-1], trends=trends), table)
-    options = {"genes": None, "depth": None, "covariates": None, "weights": None}
-    typed = association_result(data, time, min_weight=1, min_cells=5, workers=Workers(), **options)
+    typed = association_result(Arguments(data, time, depth=None))
     pd.testing.assert_frame_equal(module_table(typed), table)
 
 

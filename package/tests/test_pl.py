@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 from scipy import sparse, stats
 
 import ptde
-from ptde.pl.results import caption
+from ptde.pl.panels import caption
 
 PEAKS = {"$late_$": 0.85, "NA": 0.15, "_middle": 0.5}
 

@@ -40,7 +40,7 @@ def write_comparison_plots(
     def draw(kind: str, lineage: str) -> Any:
         if kind == "qq":
             return pl.qq(result)
-        shown: dict[str, Any] = {"n_genes": _MOST_PANELS, "n_jobs": options["workers"].count}
+        shown: dict[str, Any] = {"n_genes": _MOST_PANELS, "n_jobs": options["n_jobs"]}
         plot = pl.genes if kind == "genes" else pl.samples
         return plot(adata, pseudotime, genes, result=result, lineage=lineage or None, **shown)
 

@@ -14,13 +14,12 @@ from anndata import AnnData
 
 from ptde import pl
 from ptde.errors import InputError
-from ptde.inputs.dataset import as_dataset
+from ptde.inputs.types import CellOptions
 from ptde.io.outputs import replacing
 from ptde.notices import collect_notices
-from ptde.result import AnyResult, Result
+from ptde.result import AnyResult
 from ptde.tools.association import depth_score
-from ptde.tools.recording import recall_arguments
-from ptde.tools.view import find_views
+from ptde.tools.view import find_view
 
 logger = logging.getLogger("ptde")
 Paths = dict[tuple[str, str], Path]  # by kind of plot and lineage
@@ -29,12 +28,13 @@ _MOST_PANELS, _MOST_ROWS = 12, 50
 
 def lineage_endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str, str]:
     """What each lineage adds to a file's name."""
-    views = find_views(as_dataset(adata), pseudotime, None, options)
+    cells = CellOptions(weights=options["weights"], min_weight=options["min_weight"])
+    study = find_view(adata, pseudotime, cells).study
     # The number keeps names apart that differ only in what a file name cannot hold.
-    labels = [re.sub(r"[^\w.-]+", "_", view.name)[:50] for view in views]
+    labels = [re.sub(r"[^\w.-]+", "_", each.name)[:50] for each in study.lineages]
     return {
-        view.name: f"-{number}-{label}" if view.is_one_of_several else ""
-        for number, (view, label) in enumerate(zip(views, labels, strict=True), 1)
+        each.name: f"-{number}-{label}" if study.has_lineage_column else ""
+        for number, (each, label) in enumerate(zip(study.lineages, labels, strict=True), 1)
     }
 
 
@@ -62,8 +62,7 @@ def write_plots(
         if options["depth"] not in (None, "auto"):
             return options["depth"]
         with collect_notices(quiet=True):
-            values = recall_arguments(adata, Result.read(result).parameters, {}, ("values",))
-            score = depth_score(adata, n_jobs=options["workers"].count, **values)
+            score = depth_score(adata, values=options["values"], n_jobs=options["n_jobs"])
         return score.rename("Depth score")
 
     def draw(kind: str, lineage: str) -> Any:

@@ -8,11 +8,12 @@ from typing import Any
 from anndata import AnnData
 
 from ptde import InputError, condition_test, lineage_test
-from ptde._compiled.workers import Workers, thread_count
+from ptde._compiled.workers import thread_count
 from ptde.cli.comparison_plots import comparison_paths, write_comparison_plots
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
+from ptde.inputs.types import Arguments
 from ptde.io.matrices import files_of
 from ptde.io.outputs import check_outputs, check_table_name, write_table
 from ptde.result import Result
@@ -45,7 +46,8 @@ def run(args: Namespace) -> None:
         "min_fold_change": args.min_fold_change,
         "samples": args.samples,
         "values": args.values,
-        "workers": Workers(thread_count(args.n_jobs), not args.quiet),
+        "n_jobs": thread_count(args.n_jobs),
+        "progress": not args.quiet,
     }
 
     with open_data(args) as adata:
@@ -76,12 +78,11 @@ def _test(
 ) -> Result:
     if args.command == "test":
         # The step under `association_test`, so that one pass yields the trends too.
-        return association_result(adata, pseudotime, inferred=not args.measured_time, **options)
-    shared = {name: value for name, value in options.items() if name != "workers"}
-    shared |= {"n_jobs": args.n_jobs, "progress": not args.quiet}
+        arguments = Arguments(adata, pseudotime, inferred=not args.measured_time, **options)
+        return association_result(arguments)
     if args.command == "lineages":
-        return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **shared))
-    table = condition_test(adata, pseudotime, args.condition, reference=args.reference, **shared)
+        return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **options))
+    table = condition_test(adata, pseudotime, args.condition, reference=args.reference, **options)
     return Result.read(table)
 
 

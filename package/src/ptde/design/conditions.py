@@ -1,6 +1,5 @@
 """The design of a comparison between conditions, and the designs that cannot be tested."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from ptde.design.contrast import MOST_GROUPS, Contrast, build_contrast, mixed_samples
 from ptde.design.grid import in_shared_time, quantile_bins
 from ptde.errors import InputError, argument, setting, some_of
-from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
-from ptde.inputs.types import PerCell
-from ptde.inputs.variables import Variable, find_variable
+from ptde.inputs.study import Study
+from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
 _NOTABLE_LOSS = 0.1  # of the cells; a few always lie beyond the other groups' first or last
@@ -19,33 +17,12 @@ _NOTABLE_LOSS = 0.1  # of the cells; a few always lie beyond the other groups' f
 
 class ConditionDesign(NamedTuple):
     contrast: Contrast
-    condition: Variable  # in the contrast's cells
     span: float  # how much of the condition's own unit a tested column covers
 
 
-def find_condition(
-    dataset: Dataset, given: PerCell, reference: object, cells: np.ndarray
-) -> Variable:
-    """With the reference as its first level."""
-    condition = find_variable(dataset, given, "condition", cells)
-    if condition.levels is None and (
-        reference is not None or len(np.unique(condition.values[cells])) <= 2
-    ):
-        condition = find_variable(dataset, given, "condition", cells, as_labels=True)
-        reference = _as_written(reference, condition)
-    condition = condition.with_levels_of(cells)
-    return condition if reference is None else condition.starting_with(reference)
-
-
-def _as_written(reference: object, numbers: Variable) -> object:
-    """The level "1.0" for a reference of 1."""
-    spellings = (str(reference), f"{reference}.0", str(reference).removesuffix(".0"))
-    return next((level for level in numbers.levels or () if level in spellings), reference)
-
-
-def condition_design(
-    lineage: Lineage, condition: Variable, samples: Variable | None, covariates: Sequence[Variable]
-) -> ConditionDesign:
+def condition_design(study: Study, lineage: Lineage) -> ConditionDesign:
+    condition, samples = study.condition, study.samples
+    assert condition is not None
     own = condition.among(lineage.cells)
     if absent := [level for level in condition.levels or () if level not in (own.levels or ())]:
         raise InputError(
@@ -57,10 +34,10 @@ def condition_design(
     if samples is not None:
         samples = samples.among(cells)
         _check_replicates(condition, samples)
-    others = [covariate.among(cells) for covariate in covariates]
+    others = [covariate.among(cells) for covariate in study.covariates]
     contrast = build_contrast(cells, lineage.times[is_shared], condition, samples, others)
     means = np.bincount(contrast.units, condition.values) / np.bincount(contrast.units)
-    return ConditionDesign(contrast, condition, 1.0 if condition.levels else float(np.ptp(means)))
+    return ConditionDesign(contrast, 1.0 if condition.levels else float(np.ptp(means)))
 
 
 def _in_shared_time(lineage: Lineage, condition: Variable) -> np.ndarray:

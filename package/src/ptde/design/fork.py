@@ -1,6 +1,5 @@
 """Put the cells that belong to just one of two lineages on a common clock."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from ptde.design.contrast import Contrast, build_contrast
 from ptde.design.grid import in_shared_time
 from ptde.errors import InputError, argument, some_of
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
+from ptde.inputs.study import Study
 from ptde.inputs.variables import Variable
 
 _TRUNK_END = 0.9  # the quantile of the shared cells' times; the last few are often strays
@@ -30,17 +30,15 @@ class ForkDesign(NamedTuple):
     window_times: Floats  # 2 x windows, on each lineage's own clock
 
 
-def fork_design(
-    first: Lineage, second: Lineage, samples: Variable | None, covariates: Sequence[Variable]
-) -> ForkDesign:
+def fork_design(study: Study, first: Lineage, second: Lineage) -> ForkDesign:
     branches, names = fork(first, second), (first.name, second.name)
     _check_sizes(branches.sides, names, "that the other lacks")
     is_shared = in_shared_time(branches.times, branches.sides)
     cells, sides, times, own_times = (field[is_shared] for field in branches)
     _check_sizes(sides, names, "at times that the other reaches")
-    others = [covariate.among(cells) for covariate in covariates]
+    others = [covariate.among(cells) for covariate in study.covariates]
+    samples = None if study.samples is None else study.samples.among(cells)
     if samples is not None:
-        samples = samples.among(cells)
         is_present = np.zeros((samples.values.max() + 1, 2), bool)
         is_present[samples.values, sides] = True
         if is_present.sum(axis=0).min() < 2:

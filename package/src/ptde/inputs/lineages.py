@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ptde.errors import InputError, argument, some_of
+from ptde.errors import InputError, argument, some_of, unknown_name
 from ptde.inputs.dataset import (
     Column,
     Dataset,
@@ -33,6 +34,14 @@ class Lineage:
     cells: NDArray[np.intp]  # rows of the matrix
     times: NDArray[np.float64]  # of those cells
     time_names: dict[float, str] | None = None  # where times are an ordered categorical's codes
+    depth: NDArray[np.float64] | None = None  # of those cells, once `settle_depth` has found it
+
+    def only(self, is_kept: np.ndarray) -> Self:
+        return replace(self, cells=self.cells[is_kept], times=self.times[is_kept])
+
+    @property
+    def can_be_tested(self) -> bool:
+        return len(self.cells) >= FEWEST_CELLS and varies(self.times)
 
 
 def find_lineages(
@@ -55,6 +64,15 @@ def find_lineages(
     if names.has_duplicates:
         raise InputError(f"Lineage {some_of(names[names.duplicated()])} is given twice.")
     return [_lineage(dataset, *pair, min_weight) for pair in pairs], several
+
+
+def select_lineages(lineages: list[Lineage], names: str | list[str] | None) -> list[Lineage]:
+    by_name = {lineage.name: lineage for lineage in lineages}
+    wanted = list(by_name) if names is None else list(map(str, np.ravel(names)))
+    for name in wanted or [""]:
+        if name not in by_name:
+            raise unknown_name("lineage", name, by_name)
+    return [by_name[name] for name in wanted]
 
 
 def cells_of(lineages: Sequence[Lineage]) -> NDArray[np.intp]:

@@ -1,7 +1,9 @@
 """The forms that the public functions' arguments take."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from dataclasses import KW_ONLY, dataclass
+from types import EllipsisType
+from typing import Any, TypeAlias, TypedDict
 
 import pandas as pd
 from anndata import AnnData
@@ -20,3 +22,55 @@ PerCell: TypeAlias = (
 PerCellColumns: TypeAlias = PerCell | Sequence[PerCell] | Mapping[str, PerCell] | pd.DataFrame
 #: A name, several names, or a boolean mask. A bare matrix's genes are named by position.
 Genes: TypeAlias = str | int | Iterable[str] | Iterable[int] | Iterable[bool]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What a public function was given, unchecked. `describe_study` checks it.
+
+    docs/api.md and docs/comparisons.md describe the fields.
+    """
+
+    data: Data
+    pseudotime: PerCellColumns | EllipsisType = ...  # left out by a function that takes none
+    _: KW_ONLY
+    layer: str | None = None
+    use_raw: bool = False
+    values: Values = "auto"
+    genes: Genes | None = None
+    depth: PerCell | None = "auto"
+    covariates: PerCellColumns | None = None
+    samples: PerCell | None = None
+    condition: PerCell | None = None
+    reference: str | float | None = None
+    inferred: bool = True
+    pairwise: bool = False
+    weights: PerCellColumns | None = None
+    min_weight: float = 0.5
+    lineage: str | list[str] | None = None  # keep only these
+    min_cells: int = 5
+    min_fold_change: float = 1.0
+    key_added: str | None = None
+    n_jobs: int | None = None
+    progress: bool = False
+
+
+class CellOptions(TypedDict, total=False):
+    """The `**options` that say which matrix and which cells a plot shows."""
+
+    layer: str | None
+    use_raw: bool
+    values: Values
+    depth: PerCell | None
+    weights: PerCellColumns | None
+    min_weight: float
+    n_jobs: int | None
+    progress: bool
+
+
+class TrendOptions(CellOptions, total=False):
+    """The same, and what a trend is adjusted for."""
+
+    covariates: PerCellColumns | None
+    samples: PerCell | None
+    inferred: bool

@@ -1,5 +1,6 @@
-"""Resolve samples, conditions and covariates into labels or amounts."""
+"""Samples, conditions and covariates, and the rule that says if each is labels or an amount."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +10,8 @@ import pandas as pd
 from ptde.errors import InputError, Wording, some_of, unknown_name
 from ptde.inputs.dataset import Dataset, as_numbers, cell_values, named_columns
 from ptde.inputs.types import PerCell, PerCellColumns
+
+_SMALLEST_GROUP = 3  # cells; numbers that mostly occur less often label nothing
 
 
 @dataclass(frozen=True)
@@ -37,23 +40,23 @@ class Variable:
         narrowed = self.with_levels_of(cells)
         return replace(narrowed, values=narrowed.values[cells])
 
-    def starting_with(self, level: object) -> Self:
+    def with_reference(self, level: object) -> Self:
+        """With this level first. A reference of 1 also names the level "1.0"."""
         assert self.levels is not None
-        if str(level) not in self.levels:
+        spellings = (str(level), f"{level}.0", str(level).removesuffix(".0"))
+        first = next((self.levels.index(each) for each in spellings if each in self.levels), None)
+        if first is None:
             raise unknown_name(f"group in {self.name!r} named", level, self.levels)
-        first = self.levels.index(str(level))
         codes = np.where(self.values == first, 0, self.values + (self.values < first))
         levels = (self.levels[first], *self.levels[:first], *self.levels[first + 1 :])
         return replace(self, values=codes, levels=levels)
 
-
-def find_variable(
-    dataset: Dataset, given: PerCell, what: str, cells: np.ndarray, as_labels: bool = False
-) -> Variable:
-    """Numbers are amounts unless `as_labels`."""
-    values = cell_values(dataset, given, what).infer_objects()
-    name = what if values.name is None else str(values.name)
-    return as_variable(dataset, values, name, cells, as_labels or values.dtype.kind not in "iuf")
+    def for_strata(self, cells: np.ndarray) -> Self:
+        """An amount with few values as labels: conditioning on each assumes nothing of it."""
+        if self.is_categorical or len(pd.unique(self.values[cells])) > math.sqrt(len(cells)):
+            return self
+        codes, levels = pd.factorize(self.values, sort=True)
+        return replace(self, values=codes, levels=tuple(map(str, levels)))
 
 
 def as_variable(
@@ -78,21 +81,67 @@ def as_variable(
     return variable
 
 
-def find_variables(
-    dataset: Dataset, given: PerCellColumns | None, what: str, cells: np.ndarray
+def find_samples(dataset: Dataset, given: PerCell | None, cells: np.ndarray) -> Variable | None:
+    if given is None:
+        return None
+    name, values = _named(dataset, given, "samples")
+    return as_variable(dataset, values, name, cells, as_labels=True).with_levels_of(cells)
+
+
+def find_covariates(
+    dataset: Dataset, given: PerCellColumns | None, cells: np.ndarray, samples: Variable | None
 ) -> list[Variable]:
-    columns = [] if given is None else named_columns(dataset, given, what)[0]
-    variables = []
-    for name, column in columns:
-        values = cell_values(dataset, column, what).infer_objects()
-        # Two values give one contrast either way.
-        if values.dtype.kind in "iu" and values.iloc[cells].nunique() > 2:
-            raise InputError(
-                f"{name!r} holds whole numbers, which could be labels or amounts. ",
-                Wording(
-                    'Convert it with `.astype("category")` or `.astype(float)`.',
-                    "Give it as --batch or --amount.",
-                ),
-            )
-        variables.append(as_variable(dataset, values, name, cells, values.dtype.kind not in "iuf"))
-    return variables
+    n_replicates = len(cells) if samples is None else len(samples.levels or ())
+    most_labels = min(math.sqrt(len(cells)), n_replicates / 2)
+    covariates = []
+    for name, column in [] if given is None else named_columns(dataset, given, "covariate")[0]:
+        values = cell_values(dataset, column, "covariate").infer_objects()
+        as_labels = _holds_labels(values.iloc[cells], name, most_labels)
+        covariates.append(as_variable(dataset, values, name, cells, as_labels))
+    return covariates
+
+
+def find_condition(
+    dataset: Dataset, given: PerCell | None, reference: object, cells: np.ndarray
+) -> Variable | None:
+    """With the reference as its first level. To name one says that numbers are labels."""
+    if given is None:
+        return None
+    name, values = _named(dataset, given, "condition")
+    as_labels = reference is not None or _holds_labels(values.iloc[cells], name)
+    condition = as_variable(dataset, values, name, cells, as_labels).with_levels_of(cells)
+    return condition if reference is None else condition.with_reference(reference)
+
+
+def _holds_labels(values: pd.Series, name: str, most_labels: float | None = None) -> bool:
+    """Text, categories and any two values are labels, and other floats are an amount.
+
+    Whole numbers may be either. To adjust for up to `most_labels` of them as labels is valid in
+    both cases. That does not hold for what is tested, which gives no limit and is an amount.
+    """
+    if values.dtype.kind not in "iuf":
+        return True
+    if np.isinf(values).any():
+        return False  # and is then refused
+    repeats = values.value_counts(sort=False)
+    if len(repeats) <= 2:
+        return True
+    if values.dtype.kind == "f" or most_labels is None:
+        return False
+    if len(repeats) <= most_labels:
+        return True
+    if repeats[repeats < _SMALLEST_GROUP].sum() > len(values) / 2:
+        return False
+    raise InputError(
+        f"Covariate {name!r} holds {len(repeats):,} different whole numbers, which could be labels "
+        "or amounts. Say which: ",
+        Wording(
+            'convert it with `.astype("category")` or with `.astype(float)`.',
+            "give it as --batch or as --amount.",
+        ),
+    )
+
+
+def _named(dataset: Dataset, given: PerCell, what: str) -> tuple[str, pd.Series]:
+    values = cell_values(dataset, given, what).infer_objects()
+    return what if values.name is None else str(values.name), values

@@ -2,7 +2,6 @@
 
 from ptde.pl.diagnostics import depth, qq
 from ptde.pl.heatmaps import heatmap
-from ptde.pl.panels import genes
-from ptde.pl.replicates import samples
+from ptde.pl.panels import genes, samples
 
 __all__ = ["depth", "genes", "heatmap", "qq", "samples"]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from ptde.errors import InputError
-from ptde.inputs.dataset import as_dataset, as_numbers, cell_values
-from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
+from ptde.inputs.dataset import as_numbers, cell_values
+from ptde.inputs.types import CellOptions, Data, PerCell, PerCellColumns, Values
 from ptde.notices import collect_notices
 from ptde.pl.drawing import (
     CURVE_COLOUR,
@@ -23,7 +23,7 @@ from ptde.pl.drawing import (
     sample_cells,
 )
 from ptde.result import AnyResult, Result
-from ptde.tools.association import depth_score
+from ptde.tools.depth import depth_of_all_cells
 from ptde.tools.view import find_view
 
 if TYPE_CHECKING:
@@ -117,31 +117,31 @@ def depth(
     >>> ptde.pl.depth(np.ones((100, 3)), time, depth=1000 * 2**time).get_title()
     'Spearman correlation 1.00'
     """
-    options = {"weights": weights, "min_weight": min_weight}
-    view = find_view(as_dataset(data, layer, use_raw), pseudotime, lineage, options)
+    options = CellOptions(
+        layer=layer, use_raw=use_raw, values=values, weights=weights, min_weight=min_weight
+    )
+    view = find_view(data, pseudotime, options | {"depth": "auto"}, lineage=lineage)
+    own, dataset = view.only_lineage(), view.study.dataset
     if isinstance(depth, str) and depth == "auto":
         with collect_notices(quiet=True):
-            depth = depth_score(data, layer=layer, use_raw=use_raw, values=values).rename(
-                "Depth score"
-            )
-    given = cell_values(view.dataset, depth, "depth")
-    depths = as_numbers(given, "depth")
-    times = np.where(np.isfinite(depths), view.times, np.nan)
-    cells = pd.DataFrame({"time": times, "depth": depths}).dropna()
+            depth = pd.Series(depth_of_all_cells(view.study), dataset.cells, name="Depth score")
+    given = cell_values(dataset, depth, "depth")  # unlike a test's, it may have gaps
+    cells = pd.DataFrame({"time": own.times, "depth": as_numbers(given, "depth")[own.cells]})
+    cells = cells[np.isfinite(cells["depth"])]
     if cells.empty:
-        raise InputError(f"No cell of lineage {view.name!r} has a depth.")
+        raise InputError(f"No cell of lineage {own.name!r} has a depth.")
 
     ax = axes_or_new(ax, 4.8, 3.6)
-    shown = sample_cells(times, max_cells)
-    draw_cells(ax, times[shown], depths[shown])
+    times, depths = cells.to_numpy()[sample_cells(len(cells), max_cells)].T
+    draw_cells(ax, times, depths)
     ranks = cells.rank()
     medians = cells.groupby(_bins(ranks["time"])).median()
     ax.plot(medians["time"], medians["depth"], color=CURVE_COLOUR, linewidth=2)
-    if depths[shown].min() > 0 and depths[shown].max() > 10 * cells["depth"].median():
+    if depths.min() > 0 and depths.max() > 10 * cells["depth"].median():
         ax.set_yscale("log")  # a few deep cells would squash the rest
     ax.set_title(f"Spearman correlation {ranks.corr().iloc[0, 1]:.2f}", fontsize="medium")
     ax.set_ylabel("Depth" if given.name is None else str(given.name), **PLAIN)
-    label_time(ax, [view])
+    label_time(ax, view.study)
     return ax
 
 

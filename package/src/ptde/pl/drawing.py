@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ptde._compiled.jit import Floats
 from ptde.errors import InputError
-from ptde.tools.view import View
+from ptde.inputs.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,23 +53,20 @@ def panels(ax: Any, count: int, n_columns: int, margin: float = 0.0) -> NDArray[
     return np.array([figure.add_subplot(n_rows, n_columns, at + 1) for at in range(count)])
 
 
-def sample_cells(times: NDArray[np.float64], limit: int) -> NDArray[np.intp]:
-    """Up to `limit` of the cells that have a time, in row order, the same on every call."""
-    cells = np.flatnonzero(np.isfinite(times))
-    if len(cells) <= limit:
-        return cells
-    return np.sort(np.random.default_rng(0).choice(cells, limit, replace=False))
+def sample_cells(n_cells: int, limit: int) -> NDArray[np.intp]:
+    """The places of up to `limit` cells, in order, and the same on every call."""
+    if n_cells <= limit:
+        return np.arange(n_cells)
+    return np.sort(np.random.default_rng(0).choice(n_cells, limit, replace=False))
 
 
-def few_time_points(times: NDArray[np.float64]) -> NDArray[np.float64] | None:
+def few_time_points(times: Floats) -> Floats | None:
     """The distinct times, if cells were collected at a few of them."""
     distinct = np.unique(times)
     return distinct if len(distinct) <= min(20, len(times) / 2) else None
 
 
-def draw_cells(
-    ax: Axes, times: NDArray[np.float64], values: NDArray[np.float64], colour: Any = CELL_COLOUR
-) -> None:
+def draw_cells(ax: Axes, times: Floats, values: Floats, colour: Any = CELL_COLOUR) -> None:
     """Scatter cells, spread sideways where a few time points would hide them."""
     distinct = few_time_points(times)
     if distinct is not None and len(distinct) > 1:
@@ -79,19 +78,13 @@ def draw_cells(
 
 
 def draw_trend(
-    ax: Axes,
-    times: NDArray[np.float64],
-    mean: NDArray[np.float64],
-    lower: NDArray[np.float64] | None,
-    upper: NDArray[np.float64] | None,
-    colour: Any = CURVE_COLOUR,
-    label: str | None = None,
+    ax: Axes, times: Floats, mean: Floats, band: Sequence[Floats] | None, colour: Any
 ) -> None:
-    ax.plot(times, mean, color=colour, linewidth=2, label=label)
-    if lower is not None and upper is not None:
+    ax.plot(times, mean, color=colour, linewidth=2)
+    if band is not None:
         # A band that is wide for want of cells must not set the axis.
         limits = ax.dataLim.frozen()
-        ax.fill_between(times, lower, upper, color=colour, alpha=0.25, linewidth=0)
+        ax.fill_between(times, band[0], band[1], color=colour, alpha=0.25, linewidth=0)
         if ax.collections[:-1]:
             ax.dataLim.set(limits)
 
@@ -107,13 +100,13 @@ def colours(count: int) -> list[Any]:
     return list(colormaps["turbo"](np.linspace(0, 1, count)))
 
 
-def label_time(ax: Axes, views: list[View]) -> None:
+def label_time(ax: Axes, study: Study) -> None:
     """Name the time axis, and any few time points on it."""
-    lineage, label = views[0].lineage, "Pseudotime"
-    if len(views) == 1 and views[0].is_one_of_several:
+    lineage, label = study.lineages[0], "Pseudotime"
+    if len(study.lineages) == 1 and study.has_lineage_column:
         label = lineage.name if "time" in lineage.name.lower() else f"Pseudotime, {lineage.name}"
     ax.set_xlabel(label, **PLAIN)
-    points = few_time_points(np.concatenate([view.lineage.times for view in views]))
+    points = few_time_points(np.concatenate([each.times for each in study.lineages]))
     if points is not None:
         points = points[:: -(-len(points) // _MAX_TIME_LABELS)]
         labels = [(lineage.time_names or {}).get(time, f"{time:.4g}") for time in points]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,15 @@ from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError, some_of
-from ptde.inputs.dataset import Dataset, as_dataset, named_columns, select_genes
-from ptde.inputs.types import Data, Genes, PerCellColumns
+from ptde.inputs.dataset import Dataset, named_columns, select_genes
+from ptde.inputs.lineages import Lineage
+from ptde.inputs.types import Data, Genes, PerCellColumns, TrendOptions
 from ptde.pl.colouring import Colouring, find_colouring
 from ptde.pl.drawing import axes_or_new, few_time_points, label_time
 from ptde.pl.margins import MOST_ROW_LABELS, draw_annotations, draw_modules, label_rows
-from ptde.result import AnyResult, Result
-from ptde.tools.curve_sets import fit_curves, options_of_test, read_curves
-from ptde.tools.view import View, choose_genes, find_view, rows_of_lineage
+from ptde.result import AnyResult
+from ptde.tools.curve_sets import find_curves
+from ptde.tools.view import find_view, rows_of_lineage
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +42,7 @@ def heatmap(
     sort: bool = True,
     ax: Axes | None = None,
     cmap: str = "viridis",
-    **options: Any,
+    **options: Unpack[TrendOptions],
 ) -> Axes:
     """Draw each gene's adjusted trend from its lowest to its highest, earliest peak on top.
 
@@ -74,20 +75,14 @@ def heatmap(
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['1', '0']
     """
-    test = None if result is None else Result.read(result, data)
-    options = options_of_test(data, test, options, to_fit=trends is None)
-    dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
-    view = find_view(dataset, pseudotime, lineage, options)
-    tables = [] if test is None else [view.own_rows(test)]
-    groups = None if modules is None else _modules_by_column(view, modules)
+    view = find_view(data, pseudotime, options, result, lineage, fits_trends=trends is None)
+    dataset, own = view.study.dataset, view.only_lineage()
+    groups = None if modules is None else _modules_by_column(dataset, own.name, modules)
     if genes is None and groups is not None:
         chosen = groups.index.to_numpy()
     else:
-        chosen = choose_genes(dataset, genes, tables, n_genes)
-    if trends is None:
-        (curves,) = fit_curves(dataset, {view.name: view.times}, chosen, options)
-    else:
-        curves = read_curves(dataset, trends, view.name, chosen)
+        chosen = view.choose_genes(genes, n_genes)
+    (curves,) = find_curves(view.study, [own], chosen, trends)
     scaled = curves.expression - curves.expression.min(axis=1, keepdims=True)
     scaled /= np.maximum(scaled.max(axis=1, keepdims=True), 1e-300)
 
@@ -104,7 +99,7 @@ def heatmap(
         order = np.lexsort(keys)
         chosen, scaled = chosen[order], scaled[order]
 
-    named = _rows_to_name(dataset, chosen, labels, tables)
+    named = _rows_to_name(dataset, chosen, labels, view.tables)
     columns = [] if annotations is None else named_columns(dataset, annotations, "annotation")[0]
     strips: list[Colouring] = []
     for _, column in columns:
@@ -112,7 +107,7 @@ def heatmap(
         strips.append(find_colouring(dataset, column, "annotations", taken=taken))
     rows_high = len(named) if len(named) == len(chosen) else max(len(named), min(len(chosen), 36))
     ax = axes_or_new(ax, 6.5 + 1.2 * bool(strips), 1.6 + 0.14 * rows_high + 0.25 * len(strips))
-    edges, picture = _picture(view, curves.times, scaled)
+    edges, picture = _picture(own, curves.times, scaled)
     image = ax.imshow(
         picture,
         aspect="auto",
@@ -122,11 +117,11 @@ def heatmap(
         extent=(edges[0], edges[-1], len(chosen) - 0.5, -0.5),
         interpolation="nearest" if len(chosen) <= 500 else "antialiased",
     )
-    label_time(ax, [view])
+    label_time(ax, view.study)
     label_rows(ax, named, dataset.genes[chosen[named]].astype(str), len(chosen))
     if groups is not None:
         draw_modules(ax, groups[chosen])
-    draw_annotations(ax, view, strips, edges, 1.02 if groups is None else 1.13)
+    draw_annotations(ax, own, strips, edges, 1.02 if groups is None else 1.13)
     shrink = min(1, 7 / rows_high + 0.1)
     bar = ax.figure.colorbar(image, ax=ax, ticks=[0, 1], shrink=shrink, aspect=12, anchor=(0, 0))
     bar.set_ticklabels(["lowest", "highest"], fontsize="small")
@@ -134,10 +129,12 @@ def heatmap(
     return ax
 
 
-def _modules_by_column(view: View, modules: pd.DataFrame | pd.Series) -> pd.Series:
+def _modules_by_column(
+    dataset: Dataset, lineage: str, modules: pd.DataFrame | pd.Series
+) -> pd.Series:
     """Indexed by the matrix's columns."""
     if isinstance(modules, pd.DataFrame) and "module" in modules:
-        modules = rows_of_lineage(modules, view.name)["module"]
+        modules = rows_of_lineage(modules, lineage)["module"]
     if not isinstance(modules, pd.Series) or modules.index.has_duplicates:
         raise InputError(
             "`modules` must be a table from `ptde.modules`, or a Series indexed by gene, "
@@ -146,7 +143,7 @@ def _modules_by_column(view: View, modules: pd.DataFrame | pd.Series) -> pd.Seri
     modules = modules.dropna()
     if modules.empty:
         raise InputError("`modules` has no gene.")
-    return modules.set_axis(select_genes(view.dataset, modules.index))
+    return modules.set_axis(select_genes(dataset, modules.index))
 
 
 def _rows_to_name(
@@ -171,10 +168,10 @@ def _rows_to_name(
     return np.array([rows[scores[rows].argmax()] for rows in stretches])
 
 
-def _picture(view: View, times: Floats, scaled: Floats) -> tuple[Floats, Floats]:
+def _picture(lineage: Lineage, times: Floats, scaled: Floats) -> tuple[Floats, Floats]:
     """The edges of even columns, and the trends there. A few time points are not joined up."""
-    start, end = view.lineage.times.min(), view.lineage.times.max()
-    has_points = few_time_points(view.lineage.times) is not None
+    start, end = lineage.times.min(), lineage.times.max()
+    has_points = few_time_points(lineage.times) is not None
     if has_points:
         start, end = start - (times[1] - times[0]) / 2, end + (times[-1] - times[-2]) / 2
     edges = np.linspace(start, end, _COLUMNS + 1)

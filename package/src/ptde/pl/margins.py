@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
+from ptde.inputs.lineages import Lineage
 from ptde.pl.colouring import Colouring, add_key
 from ptde.pl.drawing import PLAIN, few_time_points
-from ptde.tools.view import View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -61,13 +61,13 @@ def draw_modules(ax: Axes, modules: pd.Series) -> None:
 
 
 def draw_annotations(
-    ax: Axes, view: View, strips: list[Colouring], edges: Floats, left: float
+    ax: Axes, lineage: Lineage, strips: list[Colouring], edges: Floats, left: float
 ) -> None:
     """Above `ax`, whose columns have these `edges`. A stretch with no cells is blank.
 
     The keys start at `left`, in widths of `ax`.
     """
-    cells, times = view.lineage.cells, view.lineage.times
+    cells, times = lineage.cells, lineage.times
     points = few_time_points(times)
     cuts = np.linspace(edges[0], edges[-1], _STRIP_BINS + 1)[1:-1]
     cuts = cuts if points is None else (points[1:] + points[:-1]) / 2

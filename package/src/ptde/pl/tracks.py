@@ -1,8 +1,7 @@
 """The sets of cells that a panel draws, each with a trend and a colour of its own."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -12,64 +11,69 @@ from scipy import sparse
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError
 from ptde.inputs.dataset import cell_values
-from ptde.inputs.lineages import FEWEST_CELLS, varies
+from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.inputs.types import PerCell
 from ptde.notices import notify
 from ptde.pl.colouring import find_colouring
-from ptde.pl.drawing import (
-    CELL_COLOUR,
-    CURVE_COLOUR,
-    colours,
-    sample_cells,
-)
+from ptde.pl.drawing import CELL_COLOUR, CURVE_COLOUR, colours, sample_cells
 from ptde.tools.view import View
 
 _MOST_AMOUNTS = 8  # a number with more values is cut into thirds
 _ROWS_AT_ONCE = 500
 
 
-class Track(NamedTuple):
-    """The cells of one trend."""
+class Tracks(NamedTuple):
+    """A study's lineages, or the groups within its one lineage."""
 
-    times: Floats  # NaN for the other cells
-    colour: Any
+    lineages: list[Lineage]
+    colours: list[Any]
+    heading: str  # of their key
 
 
-def find_tracks(views: list[View], groups: PerCell | None) -> tuple[dict[str, Track], str]:
-    """By name, and what the names are of."""
+def find_tracks(view: View, groups: PerCell | None) -> Tracks:
+    """By default, the groups are the conditions that the view's result compared."""
+    lineages, dataset = view.study.lineages, view.study.dataset
+    if groups is None and view.result and (test := view.result.parameters):
+        if "condition" in test.vector_arguments:
+            raise InputError(
+                "`result` was computed with a vector. Pass that condition as `groups`."
+            )
+        groups = cast("str | None", test.arguments.get("condition"))
     if groups is None:
-        palette = colours(len(views)) if len(views) > 1 else [CURVE_COLOUR]
-        return {v.name: Track(v.times, c) for v, c in zip(views, palette, strict=True)}, "Lineage"
-    if len(views) > 1:
+        palette = colours(len(lineages)) if len(lineages) > 1 else [CURVE_COLOUR]
+        return Tracks(lineages, palette, "Lineage")
+    if len(lineages) > 1:
         raise InputError("Groups are drawn within one lineage. Choose it with `lineage`.")
-    dataset, times = views[0].dataset, views[0].times
-    values = cell_values(dataset, groups, "groups")
+    values, (whole,) = cell_values(dataset, groups, "groups"), lineages
     if values.dtype.kind in "iuf" and values.nunique() > _MOST_AMOUNTS:
         groups = pd.qcut(values, 3, duplicates="drop")
-    colouring, tracks = find_colouring(dataset, groups, "groups", as_labels=True), {}
-    for name, colour in colouring.key(views[0].lineage.cells).items():
-        own = np.where(colouring.values == (colouring.levels or []).index(name), times, np.nan)
-        if np.isfinite(own).sum() >= FEWEST_CELLS and varies(own[np.isfinite(own)]):
-            tracks[name] = Track(own, colour)
+    colouring = find_colouring(dataset, groups, "groups", as_labels=True)
+    tracks = Tracks([], [], colouring.name)
+    for name, colour in colouring.key(whole.cells).items():
+        own = whole.only(colouring.values[whole.cells] == (colouring.levels or []).index(name))
+        if own.can_be_tested:
+            tracks.lineages.append(replace(own, name=name))
+            tracks.colours.append(colour)
         else:
             notify(f"Group {name!r} is not drawn: it has under {FEWEST_CELLS} cells, or one time.")
-    if not tracks:
+    if not tracks.lineages:
         raise InputError(f"No group has {FEWEST_CELLS} cells that differ in pseudotime.")
-    return tracks, colouring.name
+    return tracks
 
 
-def sample_dots(tracks: dict[str, Track], limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
+def sample_dots(tracks: Tracks, limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
     """The cells to show, their times and their colours. No track's dots cover another's."""
     from matplotlib.colors import to_rgba_array
 
-    samples = [sample_cells(track.times, max(limit // len(tracks), 1)) for track in tracks.values()]
-    cells = np.concatenate(samples)
-    times = np.concatenate([t.times[own] for t, own in zip(tracks.values(), samples, strict=True)])
-    if len(tracks) == 1:
+    limit = max(limit // len(tracks.lineages), 1)
+    shown = [each.only(sample_cells(len(each.cells), limit)) for each in tracks.lineages]
+    cells = np.concatenate([each.cells for each in shown])
+    times = np.concatenate([each.times for each in shown])
+    if len(shown) == 1:
         return cells, times, CELL_COLOUR
-    palette = to_rgba_array([track.colour for track in tracks.values()])
+    palette = to_rgba_array(tracks.colours).repeat([len(each.cells) for each in shown], axis=0)
     mixed = np.random.default_rng(0).permutation(len(cells))
-    return cells[mixed], times[mixed], palette.repeat(list(map(len, samples)), axis=0)[mixed]
+    return cells[mixed], times[mixed], palette[mixed]
 
 
 def read_values(matrix: Any, cells: NDArray[np.intp], columns: NDArray[np.intp]) -> Floats:

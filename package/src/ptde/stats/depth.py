@@ -11,7 +11,7 @@ _SATURATING_MEAN = 3.0
 
 def cell_depth(sums: Sums) -> Floats:
     """depth[cell] = sum over genes of count / (1 + mean / 3), with means in molecules."""
-    (totals,), squares = sums.moments(np.zeros(sums.n_cells, np.int32), 1)
+    (totals,), (squares,), _ = sums.moments(np.zeros(sums.n_cells, np.int32))
     seen = totals > 0
     # What one molecule is worth, which is about 1 for UMIs and far more for reads.
     unit = np.quantile(squares[seen] / totals[seen], 0.1) if seen.any() else 1.0

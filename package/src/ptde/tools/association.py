@@ -1,23 +1,24 @@
 """The public functions that take a whole matrix."""
 
-from typing import Any
+import math
 
 import numpy as np
 import pandas as pd
 
-from ptde._compiled.workers import Workers, thread_count
-from ptde.inputs.dataset import as_dataset
-from ptde.inputs.limits import check_size
-from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
-from ptde.inputs.values import counts_decoding
-from ptde.notices import collect_notices
-from ptde.result import Parameters, Plain, Result, check_key
-from ptde.stats.curves.least_change import check_min_fold_change
-from ptde.tools import tables
-from ptde.tools.analysis import analyse
-from ptde.tools.depth_source import DepthSource, usable_source
+from ptde.inputs.study import Study, describe_study
+from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
+from ptde.result import Plain, Result
+from ptde.stats.curves import SHAPES
+from ptde.stats.curves.least_change import log_pvalue_of_range
+from ptde.stats.status import OK
+from ptde.tools.analysis import LineageFit, fit_lineages
+from ptde.tools.depth import depth_of_all_cells
 from ptde.tools.reader import Reader
-from ptde.tools.recording import record_arguments
+from ptde.tools.running import record, run_test
+from ptde.tools.tables import Columns, gene_table, join_lineages, tidy_trends
+
+_SHAPE_LEVEL = 0.05  # a gene with a larger p-value has no shape to speak of
+_SHAPE = pd.CategoricalDtype(SHAPES)
 
 
 def association_test(
@@ -102,83 +103,75 @@ def association_test(
     Bergsma and Dassios (2014), Bernoulli 20(2). Nandy, Weihs and Drton (2016), Electronic
     Journal of Statistics 10(2). PseudotimeDE-fast, Bioinformatics, btaf573.
     """
-    if key_added is not None:
-        check_key(as_dataset(data, layer, use_raw).adata, key_added)
-    result = association_result(
+    arguments = Arguments(
         data,
         pseudotime,
         layer=layer,
         use_raw=use_raw,
         values=values,
-        inferred=inferred,
-        samples=samples,
         genes=genes,
         depth=depth,
         covariates=covariates,
+        samples=samples,
+        inferred=inferred,
         weights=weights,
         min_weight=min_weight,
         min_cells=min_cells,
         min_fold_change=min_fold_change,
-        workers=Workers(thread_count(n_jobs), progress),
+        key_added=key_added,
+        n_jobs=n_jobs,
+        progress=progress,
     )
-    if key_added is not None:
-        result.store(data, key_added)
-    return result.frame()
+    return association_result(arguments).frame()
 
 
-def association_result(
-    data: Data,
-    pseudotime: PerCellColumns,
-    *,
-    layer: str | None = None,
-    use_raw: bool = False,
-    values: Values = "auto",
-    workers: Workers,
-    **options: Any,
-) -> Result:
+def association_result(arguments: Arguments, reader: Reader | None = None) -> Result:
     """The typed result of `association_test`, with the trends."""
-    with Reader(as_dataset(data, layer, use_raw), workers, values) as reader:
-        return result_from(reader, pseudotime, layer=layer, use_raw=use_raw, **options)
+    return run_test(_test_lineages, arguments, reader)
 
 
-def result_from(
-    reader: Reader,
-    pseudotime: PerCellColumns,
-    *,
-    layer: str | None,
-    use_raw: bool,
-    genes: Genes | None,
-    min_fold_change: float = 1.0,
-    **options: Any,
-) -> Result:
-    """`layer` and `use_raw` are for the record, and `options` go to `analyse`."""
-    check_min_fold_change(min_fold_change)
-    dataset = reader.dataset
-    with collect_notices() as notices:
-        analysis = analyse(reader, pseudotime, genes=genes, **options)
+def _test_lineages(study: Study, reader: Reader) -> Result:
+    study, fits = fit_lineages(study, reader, test=True)
     details: dict[str, Plain] = {
-        "n_strata": [lineage.n_strata for lineage in analysis.lineages],
-        "depth_drift": [lineage.depth_drift for lineage in analysis.lineages],
-        "leak": [lineage.leak for lineage in analysis.lineages],
-        "has_empty_cells": analysis.has_empty_cells,
-        "min_cells": int(options["min_cells"]),
-        "min_fold_change": float(min_fold_change),
+        "n_strata": [fit.n_strata for fit in fits],
+        "depth_drift": [fit.depth_drift for fit in fits],
+        "leak": [fit.leak for fit in fits],
+        "has_empty_cells": study.has_empty_cells,
     }
-    if options["weights"] is not None:
-        details["min_weight"] = float(options["min_weight"])
-    parameters = Parameters(
-        **record_arguments(dataset, layer=layer, use_raw=use_raw, values=reader.values, **options),
-        scale=analysis.scale,
-        depth=analysis.depth,
-        covariates=list(analysis.covariates),
-        covariate_kinds=list(analysis.covariates.values()),
-        lineages=[lineage.name for lineage in analysis.lineages],
-        n_cells=[lineage.n_cells for lineage in analysis.lineages],
-        n_cells_left_out=[len(dataset.cells) - lineage.n_cells for lineage in analysis.lineages],
-        details=details,
+    if study.arguments.weights is not None:
+        details["min_weight"] = float(study.arguments.min_weight)
+    scale = reader.open(needs_counts=study.depth is not None).scale
+    return Result(
+        join_lineages(study, [_table(study, fit) for fit in fits], "peak", "onset"),
+        record("association", study, scale, [fit.n_cells for fit in fits], details),
+        {fit.name: fit.trends for fit in fits},
     )
-    table = tables.result_table(analysis, min_fold_change)
-    return Result(table, parameters, tables.trends_of(analysis), notices)
+
+
+def _table(study: Study, fit: LineageFit) -> pd.DataFrame:
+    test, curves = fit.test, fit.curves
+    assert test is not None
+    is_tested = test.status == OK
+    changes = (test.log_pvalue < math.log(_SHAPE_LEVEL)) & is_tested
+    shapes = np.where(is_tested, np.where(changes, curves.shape, SHAPES.index("flat")), -1)
+    columns: Columns = {
+        "effect": test.effect,
+        "log2_fold_change": np.where(is_tested, curves.log2_fold_change, np.nan),
+        "log2_range": np.where(is_tested, curves.log2_range, np.nan),
+        "score": np.where(is_tested, curves.score, np.nan),
+        "onset": np.where(shapes > 0, curves.onset, np.nan),
+        "peak": np.where(is_tested, curves.peak, np.nan),
+        "shape": pd.Categorical.from_codes(shapes, dtype=_SHAPE),
+        "n_cells": np.full(len(shapes), fit.n_cells),
+        "n_detected": test.n_detected,
+        "status": test.status,
+        "trend_pvalue": np.exp(test.trend_log_pvalue),
+        "tau_star_pvalue": np.exp(test.tau_star_log_pvalue),
+    }
+    log_pvalues = log_pvalue_of_range(test.log_pvalue, curves, study.arguments.min_fold_change)
+    table = gene_table(study, log_pvalues, columns)
+    table.insert(0, "tau_star", test.tau_star)
+    return table
 
 
 def trends(
@@ -220,21 +213,25 @@ min_weight, n_jobs, progress
     >>> round(curve.iloc[0]), round(curve.iloc[-1])
     (1, 7)
     """
-    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
-    with Reader(dataset, workers, values) as reader:
-        analysis = analyse(
-            reader,
-            pseudotime,
-            genes=genes,
-            depth=depth,
-            covariates=covariates,
-            weights=weights,
-            min_weight=min_weight,
-            min_cells=1,
-            inferred=inferred,
-            test=False,
-        )
-    return tables.trend_table(analysis)
+    arguments = Arguments(
+        data,
+        pseudotime,
+        layer=layer,
+        use_raw=use_raw,
+        values=values,
+        genes=genes,
+        depth=depth,
+        covariates=covariates,
+        inferred=inferred,
+        weights=weights,
+        min_weight=min_weight,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    study = describe_study(arguments)
+    with Reader.of(study) as reader:
+        curves = {fit.name: fit.trends for fit in fit_lineages(study, reader, test=False)[1]}
+    return tidy_trends(curves, "lineage" if study.has_lineage_column else None)
 
 
 def depth_score(
@@ -264,12 +261,6 @@ def depth_score(
     >>> round(depth[1::2].mean() / depth[::2].mean())
     3
     """
-    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs))
-    check_size(dataset.matrix.shape, workers.count)
-    cells = np.arange(len(dataset.cells))
-    with Reader(dataset, workers, values) as reader:
-        _, found, scale = reader.open()
-        counts_decoding(dataset, scale)
-        total = usable_source(DepthSource("auto"), dataset, cells, found, scale).values
-        score = reader.depth(cells) if total is None else total
-    return pd.Series(score, index=dataset.cells, name="depth")
+    arguments = Arguments(data, layer=layer, use_raw=use_raw, values=values, n_jobs=n_jobs)
+    study = describe_study(arguments)
+    return pd.Series(depth_of_all_cells(study), index=study.dataset.cells, name="depth")

@@ -1,116 +1,130 @@
-"""What the tests of conditions and of lineages share: the open matrix, the record, the table."""
+"""From a study and a contrast to every gene's differences, for the tests that compare cells."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.jit import Floats, Longs
-from ptde._compiled.workers import Workers
-from ptde.inputs.dataset import Dataset
+from ptde.design.contrast import Contrast
+from ptde.errors import InputError, argument
+from ptde.inputs.counts import where_counts_are
+from ptde.inputs.limits import memory_short_of
 from ptde.inputs.lineages import Lineage
-from ptde.inputs.types import Values
-from ptde.inputs.variables import Variable
-from ptde.result import Parameters, Plain
+from ptde.inputs.study import Study
 from ptde.stats.curves.least_change import log_pvalue_beyond
 from ptde.stats.curves.summaries import BAND_ERRORS
+from ptde.stats.samples.differences import Differences, differences
 from ptde.stats.samples.scores import Estimates
-from ptde.stats.status import EXPLAINED, NOT_DETECTED, OK, STATUSES, TOO_FEW_CELLS
-from ptde.tools.arguments import Arguments
-from ptde.tools.binning import Compared, Counts, counts_of, decoding_to_compare
-from ptde.tools.depth import settle_depth
+from ptde.stats.samples.table import Table
+from ptde.stats.status import EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
+from ptde.tools.depth import depth_by_row, settle_depth
 from ptde.tools.reader import Reader
-from ptde.tools.recording import record_arguments
-from ptde.tools.tables import benjamini_hochberg
+from ptde.tools.tables import Columns
 
+Design = TypeVar("Design")
 LOG_2 = math.log(2)
+_COPIES = 8  # of a gene's groups x groups matrix in each window, at the peak of memory
+_LEAST_FREEDOM = 0.5  # residual degrees of freedom among samples
 
 
-@contextmanager
-def open_counts(
-    dataset: Dataset, arguments: Arguments, values: Values, workers: Workers
-) -> Iterator[tuple[Counts, list[Lineage]]]:
-    """Also gives the lineages to test, which are new ones if they had empty cells."""
-    with one_blas_thread(), Reader(dataset, workers, values) as reader:
-        decoding_to_compare(reader)
-        depth, lineages = None, arguments.lineages
-        if arguments.depth is not None:
-            depth = settle_depth(reader, arguments.depth, lineages, on_one_scale=True)
-            lineages = depth.lineages if depth.has_empty_cells else lineages
-        yield counts_of(reader, depth, range(len(lineages))), lineages
+class Compared(NamedTuple):
+    """One contrast. The methods take values of the tested genes, and give those asked for."""
+
+    study: Study
+    differences: Differences
+    tested: np.ndarray  # the matrix's columns
+    n_detected: Longs  # for every column
+    n_cells: int
+
+    def column(self, values: np.ndarray, missing: float = np.nan) -> np.ndarray:
+        column = np.full(len(self.n_detected), missing)
+        column[self.tested] = values
+        return column[self.study.genes]
+
+    def beyond_least_change(self, log_pvalues: Floats, windows: Estimates) -> tuple[Floats, Floats]:
+        """The log p-values against `min_fold_change`, and the column `score`."""
+        values, errors = (each.reshape(-1, len(self.tested)) for each in windows)
+        score = np.maximum((np.abs(values) - BAND_ERRORS * errors).max(axis=0), 0.0) / LOG_2
+        least, freedom = self.study.arguments.min_fold_change, self.differences.freedom
+        beyond = log_pvalue_beyond(log_pvalues, values, errors, least, len(values), freedom)
+        return self.column(beyond), self.column(np.where(np.isnan(beyond), np.nan, score))
+
+    def status_columns(self, log_pvalues: Floats) -> Columns:
+        """`log_pvalues` are those of the genes asked for."""
+        detected = self.n_detected[self.study.genes]
+        status = np.select(
+            [detected == 0, detected < self.study.arguments.min_cells, np.isnan(log_pvalues)],
+            [NOT_DETECTED, TOO_FEW_CELLS, EXPLAINED],
+            OK,
+        )
+        n_cells = np.full(len(status), self.n_cells)
+        return {"n_cells": n_cells, "n_detected": detected, "status": status}
 
 
-def comparison_parameters(
-    test: str,
-    dataset: Dataset,
-    arguments: Arguments,
-    counts: Counts,
-    covariates: Sequence[Variable],
-    n_cells: list[int],
-    given: Mapping[str, Any],
-    details: Mapping[str, Plain],
-) -> Parameters:
-    """`given` holds the arguments that would repeat the test."""
-    units = "cells" if given["samples"] is None else "samples"
-    limits = {"min_cells": arguments.min_cells, "min_fold_change": float(given["min_fold_change"])}
-    return Parameters(
-        test=test,
-        **record_arguments(dataset, **given),
-        scale=counts.scale.name,
-        depth=counts.depth_name,
-        covariates=[covariate.name for covariate in covariates],
-        covariate_kinds=[covariate.kind for covariate in covariates],
-        lineages=[lineage.name for lineage in arguments.lineages],
-        n_cells=n_cells,
-        n_cells_left_out=[len(dataset.cells) - count for count in n_cells],
-        details={"units": units, **limits, **details},
-    )
+def with_depth(
+    study: Study, reader: Reader, design: Callable[[Study], Design]
+) -> tuple[Study, Design]:
+    """The study with its depth settled, and its design.
 
-
-def beyond_least_change(
-    found: Compared, log_pvalues: Floats, by_window: Estimates, min_fold_change: float
-) -> tuple[Floats, Floats]:
-    """Every gene's log p-value against `min_fold_change`, and its score.
-
-    The arguments are those of the tested genes.
+    The design comes first, so that one that cannot be tested is refused before any slow pass.
     """
-    values, errors = (each.reshape(-1, len(found.tested)) for each in by_window)
-    score = np.maximum((np.abs(values) - BAND_ERRORS * errors).max(axis=0), 0.0) / LOG_2
-    beyond = log_pvalue_beyond(
-        log_pvalues, values, errors, min_fold_change, len(values), found.differences.freedom
-    )
-    return found.column(beyond), found.column(np.where(np.isnan(beyond), np.nan, score))
+    designed, study = design(study), on_one_scale(study, reader)
+    return study, design(study) if study.has_empty_cells else designed
 
 
-def gene_table(
-    dataset: Dataset,
-    arguments: Arguments,
-    log_pvalues: Floats,
-    columns: dict[str, np.ndarray | pd.Categorical],
-    n_cells: int | Longs,
-    n_detected: Longs,
-) -> pd.DataFrame:
-    """The rows of the genes asked for, from arrays over all genes."""
-    wanted = arguments.genes
-    status = np.select(
-        [n_detected == 0, n_detected < arguments.min_cells, np.isnan(log_pvalues)],
-        [NOT_DETECTED, TOO_FEW_CELLS, EXPLAINED],
-        OK,
-    )
-    pvalues = np.exp(log_pvalues[wanted])
-    return pd.DataFrame(
-        {
-            "pvalue": pvalues,
-            "log10_pvalue": log_pvalues[wanted] / math.log(10),
-            "qvalue": benjamini_hochberg(pvalues),
-            **{name: column[wanted] for name, column in columns.items()},
-            "n_cells": n_cells,
-            "n_detected": n_detected[wanted],
-            "status": pd.Categorical.from_codes(status[wanted], STATUSES),
-        },
-        index=dataset.genes[wanted].rename("gene"),
-    )
+def on_one_scale(study: Study, reader: Reader) -> Study:
+    """With a depth that can be compared between its lineages."""
+    _require_counts(reader)
+    if study.depth is None:
+        return study
+    return settle_depth(study, reader, study.lineages, on_one_scale=True)
+
+
+def sum_counts(reader: Reader, contrast: Contrast, lineages: Sequence[Lineage]) -> Table:
+    """The table of a contrast, whose cells are from these lineages."""
+    _require_counts(reader)
+    n_units, n_genes = len(contrast.blocks), len(reader.dataset.genes)
+    n_groups = 1 if contrast.tested is None else contrast.tested.shape[1] + 1
+    needed = 8 * n_genes * len(contrast.grid.times) * (n_units + _COPIES * n_groups**2)
+    if (available := memory_short_of(needed)) is not None:
+        raise InputError(
+            f"Comparing {n_genes:,} genes in {n_units:,} samples or sets of cells needs about "
+            f"{needed / 1e9:.1f} GB of memory, and {available / 1e9:.1f} GB is free. Use fewer "
+            "groups, or a matrix without the rarest genes."
+        )
+    depth = depth_by_row(reader, lineages)[contrast.cells]
+    return Table.of(reader.sums(contrast.cells), contrast, depth, reader.open().scale.one_count)
+
+
+def compare(
+    study: Study, reader: Reader, contrast: Contrast, lineages: Sequence[Lineage]
+) -> Compared:
+    """All genes are tested, whichever were asked for, since each learns from the others."""
+    table, min_cells = sum_counts(reader, contrast, lineages), study.arguments.min_cells
+    tested = np.flatnonzero(table.n_detected >= min_cells)
+    if len(tested) == 0:
+        raise InputError(
+            f"No gene is detected in {min_cells:,} of the {len(contrast.cells):,} cells "
+            "compared. Lower ",
+            argument("min_cells"),
+            ".",
+        )
+    is_relative = study.depth is not None and not study.has_given_depth
+    found = differences(table, tested, contrast, is_relative, study.workers)
+    if found.freedom < _LEAST_FREEDOM:
+        raise InputError(
+            "No sample is a replicate of another: times, groups and covariates account for "
+            "every one, so nothing shows how much samples vary. Drop a covariate, or add samples."
+        )
+    return Compared(study, found, tested, table.n_detected, len(contrast.cells))
+
+
+def _require_counts(reader: Reader) -> None:
+    scale = reader.open().scale
+    if scale.as_counts is None:
+        raise InputError(
+            f"Comparing samples or groups needs counts, and the matrix {scale.obstacle}. ",
+            where_counts_are(reader.dataset.adata),
+        )

@@ -1,32 +1,20 @@
 """Compare expression along pseudotime between conditions."""
 
-from functools import partial
 from types import EllipsisType
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ptde._compiled.workers import Workers, thread_count
-from ptde.design.conditions import ConditionDesign, condition_design, find_condition
+from ptde.design.conditions import ConditionDesign, condition_design
 from ptde.errors import InputError
-from ptde.inputs.dataset import as_dataset
-from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
-from ptde.inputs.variables import find_variable, find_variables
-from ptde.notices import collect_notices
-from ptde.result import Plain, Result, check_key
+from ptde.inputs.study import Study
+from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
+from ptde.result import Plain, Result
 from ptde.stats.combine import cauchy
-from ptde.stats.curves.least_change import check_min_fold_change
-from ptde.tools.arguments import check_arguments
-from ptde.tools.binning import Compared
-from ptde.tools.comparison import (
-    LOG_2,
-    beyond_least_change,
-    comparison_parameters,
-    gene_table,
-    open_counts,
-)
-from ptde.tools.tables import benjamini_hochberg, name_times, stack
+from ptde.tools.comparison import LOG_2, Compared, compare, with_depth
+from ptde.tools.reader import Reader
+from ptde.tools.running import record, run_test
+from ptde.tools.tables import Columns, benjamini_hochberg, gene_table, join_lineages
 
 
 def condition_test(
@@ -98,71 +86,61 @@ def condition_test(
             "`samples=None` takes cells as the replicates, and then any difference between "
             "individuals counts as one between conditions."
         )
-    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
-    if key_added is not None:
-        check_key(dataset.adata, key_added)
-    check_min_fold_change(min_fold_change)
-    options: dict[str, Any] = {
-        "depth": depth,
-        "weights": weights,
-        "min_weight": min_weight,
-        "min_cells": min_cells,
-    }
-    with collect_notices() as notices:
-        arguments = check_arguments(
-            dataset, pseudotime, genes=genes, covariates=None, workers=workers, **options
-        )
-        lineages, used = arguments.lineages, arguments.cells
-        groups = find_condition(dataset, condition, reference, used)
-        donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
-        others = find_variables(dataset, covariates, "covariate", used)
-        design_of = partial(condition_design, condition=groups, samples=donors, covariates=others)
-        designs, tables = list(map(design_of, lineages)), {}
-        with open_counts(dataset, arguments, values, workers) as (counts, with_counts):
-            if with_counts is not lineages:
-                designs = list(map(design_of, with_counts))
-            for lineage, design in zip(lineages, designs, strict=True):
-                found = counts.compare(design.contrast, min_cells)
-                log_pvalues, columns = _columns(found, design, arguments.genes, min_fold_change)
-                tables[lineage.name] = gene_table(
-                    dataset, arguments, log_pvalues, columns, found.n_cells, found.n_detected
-                )
+    arguments = Arguments(
+        data,
+        pseudotime,
+        condition=condition,
+        samples=samples,
+        covariates=covariates,
+        reference=reference,
+        layer=layer,
+        use_raw=use_raw,
+        values=values,
+        genes=genes,
+        depth=depth,
+        weights=weights,
+        min_weight=min_weight,
+        min_cells=min_cells,
+        min_fold_change=min_fold_change,
+        key_added=key_added,
+        n_jobs=n_jobs,
+        progress=progress,
+    )
+    return run_test(_compare_conditions, arguments).frame()
 
-    details: dict[str, Plain] = {"condition": groups.name, "condition_kind": groups.kind}
-    if groups.levels is not None:
-        details |= {"groups": list(groups.levels), "reference": groups.levels[0]}
-    if donors is not None:
+
+def _compare_conditions(study: Study, reader: Reader) -> Result:
+    if (condition := study.condition) is None:
+        raise InputError("condition must be an obs key or a vector with one value for each cell.")
+    study, designs = with_depth(study, reader, _designs)
+    tables = [
+        _table(study, compare(study, reader, design.contrast, [lineage]), design, condition.levels)
+        for lineage, design in zip(study.lineages, designs, strict=True)
+    ]
+    details: dict[str, Plain] = {"condition": condition.name, "condition_kind": condition.kind}
+    if condition.levels is not None:
+        details |= {"groups": list(condition.levels), "reference": condition.levels[0]}
+    if study.samples is not None:
         details["n_samples"] = [len(design.contrast.blocks) for design in designs]
-    options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
-    options |= {"covariates": covariates, "condition": condition, "reference": reference}
-    options["min_fold_change"] = min_fold_change
     n_cells = [len(design.contrast.cells) for design in designs]
-    parameters = comparison_parameters(
-        "condition", dataset, arguments, counts, others, n_cells, options, details
-    )
-    table = stack(tables, "lineage" if arguments.has_lineage_column else None, place=0)
-    table["peak"] = name_times(
-        [each["peak"].to_numpy() for each in tables.values()],
-        [each.time_names for each in lineages],
-    )
-    result = Result(table, parameters, notices=notices)
-    if key_added is not None and dataset.adata is not None:
-        result.store(dataset.adata, key_added)
-    return result.frame()
+    parameters = record("condition", study, reader.open().scale, n_cells, details)
+    return Result(join_lineages(study, tables, "peak"), parameters)
 
 
-def _columns(
-    found: Compared, design: ConditionDesign, wanted: np.ndarray, min_fold_change: float
-) -> tuple[np.ndarray, dict[str, np.ndarray | pd.Categorical]]:
-    differences, groups = found.differences, design.condition.levels
+def _designs(study: Study) -> list[ConditionDesign]:
+    return [condition_design(study, lineage) for lineage in study.lineages]
+
+
+def _table(
+    study: Study, found: Compared, design: ConditionDesign, groups: tuple[str, ...] | None
+) -> pd.DataFrame:
+    differences = found.differences
     level, shape = differences.log_pvalue(0, 1), differences.log_pvalue_of_shape(1)
     by_window, to_log2 = differences.by_window(), 1.0 / (LOG_2 * design.span)
-    log_pvalues, score = beyond_least_change(
-        found, cauchy([level, shape], (1, 1)), by_window, min_fold_change
-    )
+    log_pvalues, score = found.beyond_least_change(cauchy([level, shape], (1, 1)), by_window)
     changes, peak = differences.levels() * to_log2, by_window.clearest()
     largest = np.abs(changes).argmax(axis=0), peak[2]
-    columns: dict[str, np.ndarray | pd.Categorical] = {
+    columns: Columns = {
         "score": score,
         "log2_fold_change": found.column(changes[largest]),
         "peak": found.column(design.contrast.grid.window_times()[peak[0]]),
@@ -170,9 +148,8 @@ def _columns(
     }
     for name, of_part in (("level", level), ("shape", shape)):
         columns[f"pvalue_{name}"] = pvalues = np.exp(found.column(of_part))
-        columns[f"qvalue_{name}"] = qvalues = np.full(len(pvalues), np.nan)
-        qvalues[wanted] = benjamini_hochberg(pvalues[wanted])
+        columns[f"qvalue_{name}"] = benjamini_hochberg(pvalues)
     if groups is not None and len(groups) > 2:
         for name, of_group in zip(groups[1:], changes, strict=True):
             columns[f"log2_fold_change[{name}]"] = found.column(of_group)
-    return log_pvalues, columns
+    return gene_table(study, log_pvalues, columns | found.status_columns(log_pvalues))

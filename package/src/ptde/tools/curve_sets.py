@@ -1,30 +1,27 @@
-"""Chosen genes' trends for a plot or a grouping: fitted now, or read from a table."""
+"""Chosen genes' curves for a plot or a grouping: fitted, read from a table, or each sample's."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
-from ptde._compiled.workers import Workers, thread_count
+from ptde.design.contrast import build_contrast
 from ptde.errors import InputError, some_of
-from ptde.inputs.dataset import Dataset, as_numbers, cell_values
-from ptde.inputs.types import Data
+from ptde.inputs.dataset import Dataset
+from ptde.inputs.lineages import Lineage, cells_of
+from ptde.inputs.study import Study
 from ptde.notices import collect_notices
-from ptde.result import Result
-from ptde.tools.analysis import analyse
-from ptde.tools.association import depth_score
+from ptde.stats.samples.table import smoother
+from ptde.tools.analysis import fit_lineages
+from ptde.tools.comparison import on_one_scale, sum_counts
+from ptde.tools.depth import depth_by_row
 from ptde.tools.reader import Reader
-from ptde.tools.recording import recall_arguments
 from ptde.tools.view import has_every_gene, rows_of_lineage
 
-_OF_CELLS = ("layer", "use_raw", "weights", "min_weight")
-_OF_FIT = ("values", "depth")
-# In a comparison these describe samples, and no trend is adjusted for them.
-_OF_ASSOCIATION = ("covariates", "samples", "inferred")
+_FEWEST_CELLS = 3.0  # near a time, for a sample to be drawn there
 
 
 class CurveSet(NamedTuple):
@@ -35,72 +32,56 @@ class CurveSet(NamedTuple):
     band: tuple[Floats, Floats] | None
 
 
-def options_of_test(data: Data, result: Result | None, given: dict, to_fit: bool) -> dict:
-    """Complete `given` from what `result` records, so that trends are those that were tested."""
-    if unknown := given.keys() - {*_OF_CELLS, *_OF_FIT, *_OF_ASSOCIATION, "n_jobs", "progress"}:
-        raise TypeError(f"Unexpected keyword argument {some_of(sorted(unknown))}.")
-    test = None if result is None else result.parameters
-    needed: tuple[str, ...] = _OF_CELLS
-    if not to_fit:
-        # Given trends need no depth, so cells are scaled to theirs only if the record names it.
-        if test is None or "depth" in test.vector_arguments:
-            given = {"depth": None, **given}
-        needed += _OF_FIT
-    if to_fit and test is not None:
-        needed += _OF_FIT + (_OF_ASSOCIATION if test.test == "association" else ())
-    return recall_arguments(data, test, given, needed)
-
-
-def fit_curves(
-    dataset: Dataset,
-    times: Mapping[str, Floats],
+def find_curves(
+    study: Study,
+    lineages: list[Lineage],
     genes: NDArray[np.intp],
-    options: dict,
+    trends: pd.DataFrame | None,
     depths: Floats | None = None,
 ) -> list[CurveSet]:
-    """For each set of cells, which is those with a time.
+    """For each lineage: from `trends`, or else fitted.
 
-    Each is at the mean depth of its own cells or, given every cell's `depths`, at a depth of 1.
+    A fitted curve is at the mean depth of its own cells or, given all `depths`, at a depth of 1.
     """
-    wanted = np.isin(np.arange(len(dataset.genes)), genes)
-    fit: dict[str, Any] = {"depth": "auto", "covariates": None}
-    fit |= {name: options[name] for name in ("depth", *_OF_ASSOCIATION) if name in options}
-    workers = Workers(thread_count(options.get("n_jobs")), options.get("progress", False))
-    # `times` has already applied the weights, and the test has given the notices.
-    fit |= {"weights": None, "min_weight": 0.5, "min_cells": 1, "test": False}
-    reader = Reader(dataset, workers, options.get("values", "auto"))
-    with collect_notices(quiet=True), reader:
-        analysis = analyse(reader, dict(times), genes=wanted, **fit)
-    trends = [lineage.trends for lineage in analysis.lineages]
+    if trends is not None:
+        return [_read_curves(study.dataset, trends, each.name, genes) for each in lineages]
+    with collect_notices(quiet=True), Reader.of(study) as reader:
+        _, fits = fit_lineages(replace(study, lineages=lineages, genes=genes), reader, test=False)
+    curves = [fit.trends for fit in fits]
     if depths is not None:
-        trends = [
-            replace(each, unit=each.unit / depths[np.isfinite(own)].mean())
-            for each, own in zip(trends, times.values(), strict=True)
+        curves = [
+            replace(each, unit=each.unit / depths[lineage.cells].mean())
+            for each, lineage in zip(curves, lineages, strict=True)
         ]
-    rows = np.cumsum(wanted)[genes] - 1
-    return [
-        CurveSet(each.times, each.expression()[rows], (low[rows], high[rows]))
-        for each in trends
-        for low, high in [each.band()]
-    ]
+    return [CurveSet(each.times, each.expression(), each.band()) for each in curves]
 
 
-def relative_depths(
-    data: Data, dataset: Dataset, cells: np.ndarray, options: dict
-) -> Floats | None:
-    """Every cell's depth over the mean of `cells`, or None if `options` ignore depth."""
-    depth = options.get("depth", "auto")
-    if depth is None or (isinstance(depth, str) and depth == "none"):
-        return None
-    if isinstance(depth, str) and depth == "auto":
-        names = options.keys() & {"layer", "use_raw", "values", "n_jobs"}
-        with collect_notices(quiet=True):
-            depth = depth_score(data, **{name: options[name] for name in names}).to_numpy()
-    depths = as_numbers(cell_values(dataset, depth, "depth"), "depth")
-    return depths / depths[cells].mean()
+def sample_curves(
+    study: Study, lineages: list[Lineage], genes: NDArray[np.intp]
+) -> list[tuple[Floats, Floats]]:
+    """For each lineage: times, and samples x times x genes means at the mean depth of all.
+
+    A mean is NaN where its sample lacks cells.
+    """
+    assert study.samples is not None
+    curves = []
+    with collect_notices(quiet=True), Reader.of(study) as reader:
+        lineages = on_one_scale(replace(study, lineages=lineages), reader).lineages
+        depth = depth_by_row(reader, lineages)
+        for lineage in lineages:
+            samples = study.samples.among(lineage.cells)
+            contrast = build_contrast(lineage.cells, lineage.times, None, samples, [])
+            table, kernel = sum_counts(reader, contrast, lineages), smoother(contrast.grid.centres)
+            # The table's depths have a scale of their own, and lineages must share one.
+            total = depth[lineage.cells].sum() / depth[cells_of(lineages)].mean()
+            depths = table.depths * (total / table.depths.sum())
+            means = (kernel @ table.genes(genes).sums) / (kernel @ depths)
+            is_covered = (table.sizes > 0) & (kernel @ table.sizes >= _FEWEST_CELLS)
+            curves.append((contrast.grid.times, np.where(is_covered, means, np.nan)))
+    return curves
 
 
-def read_curves(
+def _read_curves(
     dataset: Dataset, table: pd.DataFrame, lineage: str, genes: NDArray[np.intp]
 ) -> CurveSet:
     """From a tidy table, which holds each gene's whole curve in turn, at the same times."""

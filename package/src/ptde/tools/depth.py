@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +10,11 @@ from ptde.design.grid import quantile_bins
 from ptde.design.strata import group_means
 from ptde.design.timeline import count_bins
 from ptde.errors import InputError, argument, setting
-from ptde.inputs.lineages import FEWEST_CELLS, Lineage, cells_of, varies
+from ptde.inputs.depth import FEWEST_GENES, usable_source
+from ptde.inputs.lineages import Lineage, cells_of
+from ptde.inputs.study import Study
+from ptde.matrix.slab import AS_COUNTS
 from ptde.notices import notify
-from ptde.tools.depth_source import FEWEST_GENES, DepthSource, usable_source
 from ptde.tools.reader import Reader
 
 # Past this many times the median depth, a cell's own noise passes for its neighbours' composition.
@@ -25,35 +26,22 @@ _STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.8, 0.1
 _EVIDENCE = 4.0  # standard errors past those limits
 
 
-class Depth(NamedTuple):
-    name: str
-    is_given: bool  # else it was read from the matrix, and moves with the genes that change
-    lineages: list[Lineage]  # without the cells that have none
-    values: list[Floats]  # of each lineage's cells
-    has_empty_cells: bool
-
-    def by_row(self, n_rows: int, places: Sequence[int]) -> Floats:
-        """For every row of the matrix, from the lineages at these places."""
-        depth = np.ones(n_rows)
-        for place in places:
-            depth[self.lineages[place].cells] = self.values[place]
-        return depth
-
-
 def settle_depth(
-    reader: Reader, source: DepthSource, lineages: list[Lineage], on_one_scale: bool = False
-) -> Depth:
-    """Leave out empty cells, and refuse a depth that would make flat genes seem to change.
+    study: Study, reader: Reader, lineages: list[Lineage], on_one_scale: bool = False
+) -> Study:
+    """The study of these lineages, with each cell's depth and without the empty cells.
 
-    Unless they must be `on_one_scale`, no lineage's depth depends on another's cells.
+    It refuses a depth that would make flat genes seem to change. Unless they must be
+    `on_one_scale`, no lineage's depth depends on another's cells.
     """
+    assert study.depth is not None
     cells, (_, found, scale) = cells_of(lineages), reader.open()
-    source = usable_source(source, reader.dataset, cells, found, scale)
+    source = usable_source(study.depth, study.dataset, cells, found, scale)
     by_row = source.values
     if by_row is None and on_one_scale:
-        by_row = np.zeros(len(reader.dataset.cells))
+        by_row = np.zeros(len(study.dataset.cells))
         by_row[cells] = reader.depth(cells)
-    kept, values, has_empty_cells = [], [], False
+    settled, has_empty_cells = [], False
     for lineage in lineages:
         depth = reader.depth(lineage.cells) if by_row is None else by_row[lineage.cells]
         if not depth.all():
@@ -62,18 +50,44 @@ def settle_depth(
         if source.values is not None:
             _check_proportional(depth, reader, lineage)
         _refuse_giant_cells(depth)
-        kept.append(lineage)
-        values.append(depth)
-    return Depth(source.name, source.values is not None, kept, values, has_empty_cells)
+        settled.append(replace(lineage, depth=depth))
+    return replace(study, lineages=settled, depth=source, has_empty_cells=has_empty_cells)
+
+
+def depth_by_row(reader: Reader, lineages: Sequence[Lineage]) -> Floats:
+    """The lineages' settled depth, for every row of the matrix.
+
+    Where depth is ignored, this is the user's own normalisation, so that sums keep it.
+    """
+    decoding = reader.counts_decoding()
+    if lineages[0].depth is None and decoding.mode == AS_COUNTS:
+        return decoding.per_unit
+    depth = np.ones(len(reader.dataset.cells))
+    for lineage in lineages:
+        depth[lineage.cells] = 1.0 if lineage.depth is None else lineage.depth
+    return depth
+
+
+def depth_of_all_cells(study: Study) -> Floats:
+    """As given or as read from the matrix, without the checks of `settle_depth`."""
+    assert study.depth is not None
+    if study.depth.values is not None:
+        return study.depth.values
+    cells = np.arange(len(study.dataset.cells))
+    with Reader.of(study) as reader:
+        reader.counts_decoding()
+        _, found, scale = reader.open()
+        total = usable_source(study.depth, study.dataset, cells, found, scale).values
+        return reader.depth(cells) if total is None else total
 
 
 def _without(lineage: Lineage, is_empty: np.ndarray) -> Lineage:
     """A cell with no counts says nothing of any gene."""
-    cells, times = lineage.cells[~is_empty], lineage.times[~is_empty]
-    if len(cells) < FEWEST_CELLS or not varies(times):
+    lineage = lineage.only(~is_empty)
+    if not lineage.can_be_tested:
         raise InputError(f"Lineage {lineage.name!r} has too few cells with counts to test.")
     notify(f"Lineage {lineage.name!r}: left out {is_empty.sum():,} cells that have no counts.")
-    return replace(lineage, cells=cells, times=times)
+    return lineage
 
 
 def _refuse_giant_cells(depth: Floats) -> None:

@@ -14,16 +14,14 @@ from anndata import AnnData
 from scipy import sparse
 from tqdm import tqdm
 
-from ptde._compiled.workers import Workers, thread_count
 from ptde.errors import InputError
 from ptde.inputs.counts import require_counts
-from ptde.inputs.covariates import find_covariates
-from ptde.inputs.dataset import Dataset, as_dataset, cell_times
-from ptde.inputs.types import Data, PerCell, PerCellColumns, Values
+from ptde.inputs.dataset import Dataset, cell_times
+from ptde.inputs.study import Study, describe_study
+from ptde.inputs.types import Arguments, Data, PerCell, PerCellColumns, Values
 from ptde.matrix.columns import copy_columns
 from ptde.matrix.sources import in_memory
-from ptde.tools.association import association_test, result_from
-from ptde.tools.depth_source import read_depth
+from ptde.tools.association import association_result
 from ptde.tools.reader import Reader
 from ptde.tools.synthetic_null import SyntheticNull, contrast_pvalues
 from ptde.tools.tables import benjamini_hochberg
@@ -78,23 +76,26 @@ def cross_fit_test(
     >>> int((ptde.cross_fit_test(counts, infer)["qvalue"] < 0.05).sum())
     0
     """
-    dataset = _load(data, infer, layer, use_raw, depth, covariates)
-    n_genes = len(dataset.genes)
+    arguments = Arguments(
+        data,
+        layer=layer,
+        use_raw=use_raw,
+        values=values,
+        depth=depth,
+        covariates=covariates,
+        min_cells=min_cells,
+        n_jobs=n_jobs,
+    )
+    return _cross_fit(_study_in_memory(arguments, infer), infer, n_folds, seed, progress)
+
+
+def _cross_fit(study: Study, infer: Infer, n_folds: int, seed: int, progress: bool) -> pd.DataFrame:
+    dataset, n_genes = study.dataset, len(study.genes)
     if not (isinstance(n_folds, Integral) and 2 <= n_folds <= n_genes):
         raise InputError(f"`n_folds` must be a whole number from 2 to {n_genes}, not {n_folds!r}.")
-    options: dict[str, Any] = {
-        "layer": layer,
-        "use_raw": use_raw,
-        "depth": depth,
-        "covariates": covariates,
-        "inferred": True,
-        "weights": None,
-        "min_weight": 0.5,
-        "min_cells": min_cells,
-    }
     folds = np.random.default_rng(seed).permutation(n_genes) % n_folds
     results, first = [], None
-    with Reader(dataset, Workers(thread_count(n_jobs)), values) as reader:
+    with Reader.of(study) as reader:
         for fold in tqdm(range(n_folds), "Folds", disable=not progress):
             others = folds != fold
             time = _infer_time(
@@ -105,7 +106,8 @@ def cross_fit_test(
             # An unrooted curve may come out reversed, and would swap "up" and "down" in one fold.
             if ranks.corr(first) < 0:
                 time = np.nanmin(time) + np.nanmax(time) - time
-            results.append(result_from(reader, time, genes=~others, **options))
+            of_fold = replace(study.arguments, pseudotime=time, genes=~others)
+            results.append(association_result(of_fold, reader))
     tables = [each.table for each in results]
     result = pd.concat(tables).iloc[folds.argsort(kind="stable").argsort()].assign(fold=folds)
     result["qvalue"] = benjamini_hochberg(result["pvalue"].to_numpy())
@@ -162,7 +164,18 @@ def synthetic_null_test(
     >>> int((ptde.synthetic_null_test(counts, infer)["qvalue"] < 0.05).sum())
     0
     """
-    dataset = _load(data, infer, layer, use_raw, depth, covariates)
+    arguments = Arguments(
+        data,
+        layer=layer,
+        use_raw=use_raw,
+        values=values,
+        depth=depth,
+        covariates=covariates,
+        min_cells=min_cells,
+        n_jobs=n_jobs,
+    )
+    study = _study_in_memory(arguments, infer)
+    dataset = study.dataset
     if not (isinstance(n_draws, Integral) and n_draws >= FEWEST_DRAWS):
         raise InputError(
             f"`n_draws` must be a whole number of {FEWEST_DRAWS} or more, not {n_draws!r}: "
@@ -170,27 +183,17 @@ def synthetic_null_test(
         )
     counts = sparse.csr_matrix(dataset.matrix)
     require_counts(counts, "The synthetic null", dataset.adata)
-    options: dict[str, Any] = {
-        "values": values,
-        "depth": depth,
-        "covariates": covariates,
-        "min_cells": min_cells,
-        "n_jobs": n_jobs,
-    }
-    source: dict[str, Any] = {"layer": layer, "use_raw": use_raw}
-    result = cross_fit_test(
-        data, infer, n_folds=n_folds, seed=seed, progress=progress, **source, **options
-    )
-
-    null = SyntheticNull(
-        counts, find_covariates(dataset, covariates, np.arange(len(dataset.cells))), seed
-    )
+    result = _cross_fit(study, infer, n_folds, seed, progress)
+    cells = np.arange(len(dataset.cells))
+    null = SyntheticNull(counts, [each.for_strata(cells) for each in study.covariates], seed)
 
     def analyse(matrix: sparse.csr_matrix) -> tuple[float, np.ndarray]:
         """The trajectory's score and each gene's -log10 p, with pseudotime from all genes."""
         as_given = matrix.copy() if sparse.issparse(dataset.matrix) else matrix.toarray()
         time = _infer_time(infer, dataset, as_given, dataset.genes)
-        table = association_test(_annotate(dataset, matrix, dataset.genes), time, **options)
+        data = _annotate(dataset, matrix, dataset.genes)
+        on_matrix = replace(arguments, data=data, pseudotime=time, layer=None, use_raw=False)
+        table = association_result(on_matrix).table
         return null.trajectory_score(matrix, time), -table["log10_pvalue"].fillna(0).to_numpy()
 
     score, evidence = analyse(counts)
@@ -210,26 +213,17 @@ def synthetic_null_test(
     return result
 
 
-def _load(
-    data: Data,
-    infer: Infer,
-    layer: str | None,
-    use_raw: bool,
-    depth: PerCell | None,
-    covariates: PerCellColumns | None,
-) -> Dataset:
-    """The data in memory. Mistyped keys fail here, before the first slow inference."""
+def _study_in_memory(arguments: Arguments, infer: Infer) -> Study:
+    """Mistyped keys fail here, before the first slow inference."""
     if not callable(infer):
         raise InputError(
             "`infer` must be a function from an AnnData to a pseudotime, as it is run several "
             "times. To test a pseudotime that you already have, use `association_test`."
         )
-    dataset = as_dataset(data, layer, use_raw)
-    read_depth(dataset, depth, np.arange(len(dataset.cells)))
-    find_covariates(dataset, covariates, np.arange(len(dataset.cells)))
-    matrix = in_memory(dataset.matrix)
+    study = describe_study(arguments)
+    matrix = in_memory(study.dataset.matrix)
     matrix = sparse.csr_matrix(matrix) if sparse.issparse(matrix) else matrix
-    return replace(dataset, matrix=matrix)
+    return replace(study, dataset=replace(study.dataset, matrix=matrix))
 
 
 def _annotate(dataset: Dataset, matrix: Any, genes: pd.Index) -> AnnData:

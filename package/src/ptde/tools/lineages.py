@@ -1,52 +1,33 @@
 """Compare expression between the branches of a trajectory."""
 
-from collections.abc import Sequence
-from functools import partial
-from itertools import combinations, starmap
-from typing import Any, NamedTuple
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ptde._compiled.jit import Floats, Longs
-from ptde._compiled.workers import Workers, thread_count
+from ptde._compiled.jit import Floats
 from ptde.design.fork import ForkDesign, fork_design
 from ptde.errors import InputError, argument
-from ptde.inputs.dataset import Dataset, as_dataset
-from ptde.inputs.types import Data, Genes, PerCell, PerCellColumns, Values
-from ptde.inputs.variables import find_variable, find_variables
-from ptde.notices import collect_notices
-from ptde.result import Result, check_key
+from ptde.inputs.study import Study
+from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
+from ptde.result import Result
 from ptde.stats.combine import cauchy
-from ptde.stats.curves.least_change import check_min_fold_change
 from ptde.stats.samples.branches import parting
-from ptde.tools.arguments import Arguments, check_arguments
-from ptde.tools.binning import Compared
-from ptde.tools.comparison import (
-    LOG_2,
-    beyond_least_change,
-    comparison_parameters,
-    gene_table,
-    open_counts,
-)
+from ptde.tools.comparison import LOG_2, compare, with_depth
+from ptde.tools.reader import Reader
+from ptde.tools.running import record, run_test
+from ptde.tools.tables import Columns, gene_table
 
 MOST_LINEAGES = 20  # every pair takes a pass over its cells
 
 
 class _Pair(NamedTuple):
-    """Each field has a value for every gene of the matrix."""
+    """Each array has a value for every gene asked for."""
 
-    lineage: Longs
-    versus: Longs
     log_pvalue: Floats
-    score: Floats
     log_pvalue_end: Floats
-    log_ratio: Floats
-    log_ratio_end: Floats
-    parting_time: Floats
-    higher: Longs
-    n_cells: Longs
-    n_detected: Longs
+    columns: Columns  # with lineages as their numbers
 
 
 def lineage_test(
@@ -111,104 +92,89 @@ def lineage_test(
     >>> int(result["pvalue"].idxmin()), result["higher"][0]
     (0, 'red')
     """
-    dataset, workers = as_dataset(data, layer, use_raw), Workers(thread_count(n_jobs), progress)
-    if key_added is not None:
-        check_key(dataset.adata, key_added)
-    check_min_fold_change(min_fold_change)
-    options: dict[str, Any] = {
-        "depth": depth,
-        "weights": weights,
-        "min_weight": min_weight,
-        "min_cells": min_cells,
-    }
-    with collect_notices() as notices:
-        arguments = check_arguments(
-            dataset, pseudotime, genes=genes, covariates=None, workers=workers, **options
-        )
-        lineages, used = arguments.lineages, arguments.cells
-        if not 2 <= len(lineages) <= MOST_LINEAGES:
-            raise InputError(
-                f"The test compares 2 to {MOST_LINEAGES} lineages, not {len(lineages)}. Give a ",
-                argument("pseudotime"),
-                " for each, or ",
-                argument("weights"),
-                " for each.",
-            )
-        donors = None if samples is None else find_variable(dataset, samples, "samples", used, True)
-        others = find_variables(dataset, covariates, "covariate", used)
-        numbers = list(combinations(range(len(lineages)), 2))
-        design_of = partial(fork_design, samples=donors, covariates=others)
-        designs = list(starmap(design_of, combinations(lineages, 2)))
-        with open_counts(dataset, arguments, values, workers) as (counts, lineages):
-            if lineages is not arguments.lineages:
-                designs = list(starmap(design_of, combinations(lineages, 2)))
-            pairs = [
-                _pair(counts.compare(design.contrast, min_cells), design, sides, min_fold_change)
-                for design, sides in zip(designs, numbers, strict=True)
-            ]
-
-    names = [lineage.name for lineage in lineages]
-    shown = pairs if pairwise else [_overall(pairs)]
-    table = pd.concat([_table(dataset, arguments, pair, names) for pair in shown])
-    options |= {"layer": layer, "use_raw": use_raw, "values": values, "samples": samples}
-    options |= {"covariates": covariates, "pairwise": bool(pairwise)}
-    options["min_fold_change"] = min_fold_change
-    n_cells = [len(lineage.cells) for lineage in lineages]
-    parameters = comparison_parameters(
-        "lineage", dataset, arguments, counts, others, n_cells, options, {}
+    arguments = Arguments(
+        data,
+        pseudotime,
+        weights=weights,
+        samples=samples,
+        covariates=covariates,
+        pairwise=bool(pairwise),
+        layer=layer,
+        use_raw=use_raw,
+        values=values,
+        genes=genes,
+        depth=depth,
+        min_weight=min_weight,
+        min_cells=min_cells,
+        min_fold_change=min_fold_change,
+        key_added=key_added,
+        n_jobs=n_jobs,
+        progress=progress,
     )
-    result = Result(table, parameters, notices=notices)
-    if key_added is not None and dataset.adata is not None:
-        result.store(dataset.adata, key_added)
-    return result.frame()
+    return run_test(_compare_lineages, arguments).frame()
 
 
-def _pair(
-    found: Compared, design: ForkDesign, numbers: tuple[int, int], min_fold_change: float
+def _compare_lineages(study: Study, reader: Reader) -> Result:
+    if not 2 <= (count := len(study.lineages)) <= MOST_LINEAGES:
+        raise InputError(
+            f"The test compares 2 to {MOST_LINEAGES} lineages, not {count}. Give a ",
+            argument("pseudotime"),
+            " for each, or ",
+            argument("weights"),
+            " for each.",
+        )
+    study, designs = with_depth(study, reader, _designs)
+    pairs = [
+        _compare_pair(study, reader, design, numbers)
+        for design, numbers in zip(designs, combinations(range(count), 2), strict=True)
+    ]
+    shown = pairs if study.arguments.pairwise or len(pairs) == 1 else [_overall(pairs)]
+    n_cells = [len(lineage.cells) for lineage in study.lineages]
+    parameters = record("lineage", study, reader.open().scale, n_cells, {})
+    return Result(pd.concat([_table(study, pair) for pair in shown]), parameters)
+
+
+def _designs(study: Study) -> list[ForkDesign]:
+    return [fork_design(study, *pair) for pair in combinations(study.lineages, 2)]
+
+
+def _compare_pair(
+    study: Study, reader: Reader, design: ForkDesign, numbers: tuple[int, int]
 ) -> _Pair:
+    found = compare(study, reader, design.contrast, [study.lineages[each] for each in numbers])
     by_window = found.differences.by_window()
     parted = parting(found.differences, by_window, design.contrast.grid)
-    log_pvalue, score = beyond_least_change(found, parted.log_pvalue, by_window, min_fold_change)
-    higher, same = np.where(parted.sign > 0, 0, 1), np.ones(len(found.n_detected), np.int64)
-    return _Pair(
-        lineage=numbers[0] * same,
-        versus=numbers[1] * same,
-        log_pvalue=log_pvalue,
-        score=score,
-        log_pvalue_end=found.column(parted.log_pvalue_end),
-        log_ratio=found.column(found.differences.levels()[0]),
-        log_ratio_end=found.column(by_window.values[-1, 0]),
-        parting_time=found.column(design.window_times[higher, parted.first_window]),
-        higher=found.column(np.take(numbers, higher), -1),
-        n_cells=found.n_cells * same,
-        n_detected=found.n_detected,
-    )
-
-
-def _overall(pairs: Sequence[_Pair]) -> _Pair:
-    fields = _Pair(*map(np.stack, zip(*pairs, strict=True)))
-    # A gene that no pair tests shows the pair that came nearest to it.
-    clearest = np.where(np.isnan(fields.log_pvalue), 1 / (1 + fields.n_detected), fields.log_pvalue)
-    chosen = clearest.argmin(axis=0), np.arange(clearest.shape[1])
-    overall = _Pair(*(field[chosen] for field in fields))
-    if len(pairs) == 1:
-        return overall
-    return overall._replace(
-        log_pvalue=cauchy(fields.log_pvalue, np.ones(len(pairs))),
-        log_pvalue_end=cauchy(fields.log_pvalue_end, np.ones(len(pairs))),
-    )
-
-
-def _table(dataset: Dataset, arguments: Arguments, pair: _Pair, names: list[str]) -> pd.DataFrame:
-    columns = {
-        "score": pair.score,
-        "lineage": pd.Categorical.from_codes(pair.lineage, names),
-        "versus": pd.Categorical.from_codes(pair.versus, names),
-        "higher": pd.Categorical.from_codes(pair.higher, names),
-        "log2_fold_change": pair.log_ratio / LOG_2,
-        "log2_fold_change_end": pair.log_ratio_end / LOG_2,
-        "pvalue_end": np.exp(pair.log_pvalue_end),
-        "parting_time": pair.parting_time,
+    log_pvalue, score = found.beyond_least_change(parted.log_pvalue, by_window)
+    higher, log_pvalue_end = np.where(parted.sign > 0, 0, 1), found.column(parted.log_pvalue_end)
+    columns: Columns = {
+        "score": score,
+        "lineage": np.full(len(score), numbers[0]),
+        "versus": np.full(len(score), numbers[1]),
+        "higher": found.column(np.take(numbers, higher), -1),
+        "log2_fold_change": found.column(found.differences.levels()[0]) / LOG_2,
+        "log2_fold_change_end": found.column(by_window.values[-1, 0]) / LOG_2,
+        "pvalue_end": np.exp(log_pvalue_end),
+        "parting_time": found.column(design.window_times[higher, parted.first_window]),
     }
-    n_cells = pair.n_cells[arguments.genes]
-    return gene_table(dataset, arguments, pair.log_pvalue, columns, n_cells, pair.n_detected)
+    return _Pair(log_pvalue, log_pvalue_end, columns | found.status_columns(log_pvalue))
+
+
+def _overall(pairs: list[_Pair]) -> _Pair:
+    """The pairs' p-values joined, with the columns of the pair that differs most clearly."""
+    logs, logs_at_end, columns = zip(*pairs, strict=True)
+    stacked = {name: np.stack([each[name] for each in columns]) for name in columns[0]}
+    # A gene that no pair tests shows the pair that came nearest to it.
+    clearest = np.where(np.isnan(logs), 1 / (1 + stacked["n_detected"]), logs).argmin(axis=0)
+    chosen = {name: values[clearest, np.arange(len(clearest))] for name, values in stacked.items()}
+    weights = np.ones(len(pairs))
+    at_end = cauchy(logs_at_end, weights)
+    return _Pair(cauchy(logs, weights), at_end, chosen | {"pvalue_end": np.exp(at_end)})
+
+
+def _table(study: Study, pair: _Pair) -> pd.DataFrame:
+    names = [lineage.name for lineage in study.lineages]
+    named = {
+        column: pd.Categorical.from_codes(pair.columns[column], names)
+        for column in ("lineage", "versus", "higher")
+    }
+    return gene_table(study, pair.log_pvalue, pair.columns | named)

@@ -1,7 +1,7 @@
 """Group the genes that change by the shape of their trends."""
 
 from numbers import Integral
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,13 @@ import pandas as pd
 from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError, argument
-from ptde.inputs.dataset import as_dataset, select_genes
-from ptde.inputs.types import Data, Genes, PerCellColumns
+from ptde.inputs.dataset import select_genes
+from ptde.inputs.types import Data, Genes, PerCellColumns, TrendOptions
 from ptde.result import AnyResult, Result
 from ptde.stats.curves.grouping import group_curves, timing
-from ptde.tools.curve_sets import fit_curves, options_of_test, read_curves
-from ptde.tools.tables import stack
-from ptde.tools.view import FDR, find_views, gene_positions, rows_of_lineage
+from ptde.tools.curve_sets import find_curves
+from ptde.tools.tables import join_lineages, stack
+from ptde.tools.view import FDR, find_view, gene_positions, rows_of_lineage
 
 _MOST_MODULES = 100
 
@@ -29,7 +29,7 @@ def modules(
     trends: pd.DataFrame | None = None,
     n_modules: int | None = None,
     lineage: str | None = None,
-    **options: Any,
+    **options: Unpack[TrendOptions],
 ) -> pd.DataFrame:
     """Group genes by the shape of their trends, whatever their level and the size of the change.
 
@@ -70,26 +70,21 @@ def modules(
     [3, 3, 3, 3, 1, 1, 1, 1, 2, 2, 2, 2]
     """
     check_n_modules(n_modules)
-    test = None if result is None else Result.read(result, data)
-    if genes is None and test is None:
+    if genes is None and result is None:
         raise InputError("Name the `genes`, or pass a `result` to choose them from.")
-    options = options_of_test(data, test, options, to_fit=trends is None)
-    dataset = as_dataset(data, options.get("layer"), options.get("use_raw", False))
-    views, tables = find_views(dataset, pseudotime, lineage, options), {}
-    for view in views:
+    view = find_view(data, pseudotime, options, result, lineage, fits_trends=trends is None)
+    study, tables = view.study, []
+    for place, own in enumerate(study.lineages):
         if genes is not None:
-            chosen = select_genes(dataset, genes)
-        elif test is not None:
-            rows = view.own_rows(test)
-            chosen = gene_positions(dataset, rows, np.flatnonzero(rows["qvalue"] < FDR))
-        if len(chosen) == 0:
-            curves = np.empty((0, 1))
-        elif trends is None:
-            curves = fit_curves(dataset, {view.name: view.times}, chosen, options)[0].expression
+            chosen = select_genes(study.dataset, genes)
         else:
-            curves = read_curves(dataset, trends, view.name, chosen).expression
-        tables[view.name] = _grouped(dataset.genes[chosen], curves, n_modules)
-    return stack(tables, "lineage" if views[0].is_one_of_several else None, place=0)
+            rows = view.tables[place]
+            chosen = gene_positions(study.dataset, rows, np.flatnonzero(rows["qvalue"] < FDR))
+        curves = np.empty((0, 1))
+        if len(chosen):
+            curves = find_curves(study, [own], chosen, trends)[0].expression
+        tables.append(_grouped(study.dataset.genes[chosen], curves, n_modules))
+    return join_lineages(study, tables)
 
 
 def module_table(result: Result, n_modules: int | None = None) -> pd.DataFrame:

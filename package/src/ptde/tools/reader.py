@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
 from ptde.design.strata import hash_names
 from ptde.inputs.dataset import Dataset
+from ptde.inputs.study import Study
 from ptde.inputs.types import Values
 from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
+from ptde.matrix.slab import Decoding
 from ptde.matrix.sums import Sums
 from ptde.matrix.survey import Survey
 from ptde.stats.depth import cell_depth
@@ -35,6 +37,10 @@ class Reader(ExitStack):
         self._opened: dict[bool, Opened] = {}
         self._last_depth = np.empty(0, np.intp), np.empty(0)
 
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        return cls(study.dataset, study.workers, study.arguments.values)
+
     def open(self, needs_counts: bool = True) -> Opened:
         if needs_counts not in self._opened:
             opening = open_dataset(self.dataset, self.workers, self.values, needs_counts)
@@ -49,10 +55,12 @@ class Reader(ExitStack):
     def gene_hashes(self) -> np.ndarray:
         return hash_names(self.dataset.genes, self.workers)
 
+    def counts_decoding(self) -> Decoding:
+        return counts_decoding(self.dataset, self.open().scale)
+
     def sums(self, cells: np.ndarray) -> Sums:
         """Of the counts."""
-        matrix, _, scale = self.open()
-        return Sums(matrix, counts_decoding(self.dataset, scale), cells, self.workers)
+        return Sums(self.open().matrix, self.counts_decoding(), cells, self.workers)
 
     @cached_property
     def totals(self) -> Floats:

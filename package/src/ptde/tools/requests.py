@@ -6,18 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats
 from ptde.design.adjustment import Adjustment
 from ptde.design.levelling import kept_shares, smooth_drift
 from ptde.design.order import in_time_order
 from ptde.engine import Request, Statistic
 from ptde.inputs.lineages import Lineage
+from ptde.inputs.study import Study
 from ptde.stats.curves import Curves
 from ptde.stats.joint import joint_test, tau_star_alone
 from ptde.stats.shared import fit_null_model
 from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
+from ptde.tools.depth import depth_by_row
 from ptde.tools.reader import Reader
 
 
@@ -46,22 +47,13 @@ def plan_rank_test(
 
 
 def plan_count_test(
-    adjustment: Adjustment,
-    reader: Reader,
-    depth: Floats,
-    min_cells: int | None,
-    *,
-    is_given: bool,
-    inferred: bool,
-    with_tau_star: bool,
+    study: Study, reader: Reader, lineage: Lineage, adjustment: Adjustment, min_cells: int | None
 ) -> Plan:
-    """The default test. What the genes share is fitted now, on all of them.
-
-    `depth` is for every row of the matrix.
-    """
+    """The default test, with a settled depth. What the genes share is fitted now, on all."""
     order, timeline = adjustment.arrange()
-    sums, depth, hashes = reader.sums(order.cells), depth[order.cells], reader.gene_hashes
-    seeks_leak = inferred and not adjustment.has_few_times
+    sums, depth = reader.sums(order.cells), depth_by_row(reader, [lineage])[order.cells]
+    hashes, is_given = reader.gene_hashes, study.has_given_depth
+    seeks_leak = study.arguments.inferred and not adjustment.has_few_times
     null = fit_null_model(sums, timeline, depth, hashes, is_given=is_given, inferred=seeks_leak)
     order, drift = order._replace(exposure=null.exposure), smooth_drift(timeline, null.exposure)
 
@@ -69,7 +61,7 @@ def plan_count_test(
         statistics: dict[str, Statistic] = {"curves": Curves(order)}
         if min_cells is not None:
             thinning = None
-            if with_tau_star:
+            if reader.open().scale.is_molecules and study.samples is None:  # t* compares cells
                 kept = kept_shares(timeline, null.exposure, drift)
                 thinning = Thinning(timeline, kept, null.shifts, hashes)
             trend = TrendTest(timeline, null, min_cells)

@@ -1,4 +1,4 @@
-"""Lay an analysis out as tables."""
+"""Lay results out as tables."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ptde._compiled.jit import Floats
+from ptde.inputs.study import Study
 from ptde.result import Trends
-from ptde.stats.curves import SHAPES
-from ptde.stats.curves.least_change import log_pvalue_of_range
-from ptde.stats.status import OK, STATUSES
-from ptde.tools.analysis import Analysis, LineageResult
+from ptde.stats.status import STATUSES
 
-_SHAPE_LEVEL = 0.05  # a gene with a larger p-value has no shape to speak of
-_SHAPE, _STATUS = pd.CategoricalDtype(SHAPES), pd.CategoricalDtype(STATUSES)
+Columns = dict[str, np.ndarray | pd.Categorical]
+_STATUS = pd.CategoricalDtype(STATUSES)
 
 
 def benjamini_hochberg(pvalues: Floats) -> Floats:
@@ -26,24 +24,35 @@ def benjamini_hochberg(pvalues: Floats) -> Floats:
     return qvalues
 
 
-def result_table(analysis: Analysis, min_fold_change: float = 1.0) -> pd.DataFrame:
-    tables = {
-        lineage.name: _lineage_table(analysis.genes, lineage, min_fold_change)
-        for lineage in analysis.lineages
-    }
-    table = stack(tables, "lineage" if analysis.has_lineage_column else None, place=0)
-    names = [lineage.time_names for lineage in analysis.lineages]
-    for column in ("peak", "onset") if any(names) else ():
-        table[column] = name_times([each[column].to_numpy() for each in tables.values()], names)
-    return table
+def gene_table(study: Study, log_pvalues: Floats, columns: Columns) -> pd.DataFrame:
+    """A row for each gene asked for: its p-value and q-value, and then a test's own `columns`."""
+    pvalues = np.exp(log_pvalues)
+    return pd.DataFrame(
+        {
+            "pvalue": pvalues,
+            "log10_pvalue": log_pvalues / math.log(10),
+            "qvalue": benjamini_hochberg(pvalues),
+            **columns,
+            "status": pd.Categorical.from_codes(columns["status"], dtype=_STATUS),
+        },
+        index=study.gene_names,
+    )
 
 
-def name_times(
+def join_lineages(study: Study, tables: Sequence[pd.DataFrame], *times: str) -> pd.DataFrame:
+    """One table from each lineage's. `times` names the columns that hold a pseudotime."""
+    by_name = {lineage.name: table for lineage, table in zip(study.lineages, tables, strict=True)}
+    joined = stack(by_name, "lineage" if study.has_lineage_column else None, place=0)
+    names = [lineage.time_names for lineage in study.lineages]
+    for column in times if any(names) else ():
+        joined[column] = _name_times([table[column].to_numpy() for table in tables], names)
+    return joined
+
+
+def _name_times(
     times: Sequence[Floats], names: Sequence[Mapping[float, str] | None]
-) -> Floats | pd.Categorical:
-    """Join the lineages' times. Where time points have names, each becomes the nearest one's."""
-    if not any(names):
-        return np.concatenate(times)
+) -> pd.Categorical:
+    """Join the lineages' times, each as the name of the nearest time point."""
     labels: list[str | None] = []
     categories: list[str] = []
     for own, known in zip(times, names, strict=True):
@@ -53,44 +62,6 @@ def name_times(
         labels += np.array([*texts, None])[np.where(np.isnan(own), -1, nearest)].tolist()
         categories += texts
     return pd.Categorical(labels, list(dict.fromkeys(categories)), ordered=True)
-
-
-def _lineage_table(genes: pd.Index, lineage: LineageResult, min_fold_change: float) -> pd.DataFrame:
-    test, curves = lineage.test, lineage.curves
-    assert test is not None
-    log_pvalues = log_pvalue_of_range(test.log_pvalue, curves, min_fold_change)
-    pvalues, is_tested = np.exp(log_pvalues), test.status == OK
-    changes = (test.log_pvalue < math.log(_SHAPE_LEVEL)) & is_tested
-    shapes = np.where(is_tested, np.where(changes, curves.shape, SHAPES.index("flat")), -1)
-    return pd.DataFrame(
-        {
-            "tau_star": test.tau_star,
-            "pvalue": pvalues,
-            "log10_pvalue": log_pvalues / math.log(10),
-            "qvalue": benjamini_hochberg(pvalues),
-            "effect": test.effect,
-            "log2_fold_change": np.where(is_tested, curves.log2_fold_change, np.nan),
-            "log2_range": np.where(is_tested, curves.log2_range, np.nan),
-            "score": np.where(is_tested, curves.score, np.nan),
-            "onset": np.where(shapes > 0, curves.onset, np.nan),
-            "peak": np.where(is_tested, curves.peak, np.nan),
-            "shape": pd.Categorical.from_codes(shapes, dtype=_SHAPE),
-            "n_cells": np.full(len(genes), lineage.n_cells),
-            "n_detected": test.n_detected,
-            "status": pd.Categorical.from_codes(test.status, dtype=_STATUS),
-            "trend_pvalue": np.exp(test.trend_log_pvalue),
-            "tau_star_pvalue": np.exp(test.tau_star_log_pvalue),
-        },
-        index=genes,
-    )
-
-
-def trends_of(analysis: Analysis) -> dict[str, Trends]:
-    return {lineage.name: lineage.trends for lineage in analysis.lineages}
-
-
-def trend_table(analysis: Analysis) -> pd.DataFrame:
-    return tidy_trends(trends_of(analysis), "lineage" if analysis.has_lineage_column else None)
 
 
 def tidy_trends(trends: Mapping[str, Trends], label: str | None) -> pd.DataFrame:

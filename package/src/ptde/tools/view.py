@@ -1,18 +1,21 @@
-"""The cells that a plot or a grouping of genes is about, checked against the test's record."""
+"""What a plot or a grouping of genes is about: a study, and the result of testing it."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from numpy.typing import NDArray
 
-from ptde._compiled.jit import Floats
 from ptde.errors import InputError, some_of, unknown_name
 from ptde.inputs.dataset import Dataset, select_genes
-from ptde.inputs.lineages import Lineage, find_lineages
-from ptde.inputs.types import Genes, PerCellColumns
-from ptde.notices import collect_notices
-from ptde.result import Result
+from ptde.inputs.lineages import Lineage
+from ptde.inputs.study import Study, describe_study
+from ptde.inputs.types import Arguments, CellOptions, Data, Genes, PerCellColumns, TrendOptions
+from ptde.notices import collect_notices, notify
+from ptde.result import AnyResult, Parameters, Result
 
 FDR = 0.05
 _UNNAMED = "pseudotime"  # what `find_lineages` calls a bare vector
@@ -20,83 +23,115 @@ _UNNAMED = "pseudotime"  # what `find_lineages` calls a bare vector
 
 @dataclass(frozen=True)
 class View:
-    """One lineage."""
+    study: Study
+    result: Result | None
 
-    dataset: Dataset
-    lineage: Lineage
-    is_one_of_several: bool
-    is_named: bool  # a bare vector has only a stand-in for a name
+    @cached_property
+    def tables(self) -> list[pd.DataFrame]:
+        """The result's rows for each lineage; none without a result."""
+        if self.result is None:
+            return []
+        return [_own_rows(self.study, lineage, self.result) for lineage in self.study.lineages]
 
-    @property
-    def name(self) -> str:
-        return self.lineage.name
+    def only_lineage(self) -> Lineage:
+        if len(self.study.lineages) > 1:
+            names = some_of([lineage.name for lineage in self.study.lineages])
+            raise InputError(f"This plot shows one lineage. Set `lineage` to {names}.")
+        return self.study.lineages[0]
 
-    @property
-    def times(self) -> Floats:
-        """For every cell, NaN off the lineage."""
-        times = np.full(len(self.dataset.cells), np.nan)
-        times[self.lineage.cells] = self.lineage.times
-        return times
-
-    def own_rows(self, result: Result) -> pd.DataFrame:
-        """This lineage's rows of `result`, unless its record shows that it tested other data."""
-        if test := result.parameters:
-            at = self._place_among(test.lineages)
-            tested, here = test.n_cells[at], len(self.lineage.cells)
-            total = tested + test.n_cells_left_out[at]
-            # A test leaves out empty cells, and those that have none to be compared with.
-            may_leave_out = test.covariates or test.test != "association" or test.has("samples")
-            may_leave_out = may_leave_out or bool(test.details.get("has_empty_cells"))
-            if total != len(self.dataset.cells) or (
-                tested > here if may_leave_out else tested != here
-            ):
-                raise InputError(
-                    f"`result` is from other cells: it tested {tested:,} of {total:,}, and this "
-                    f"plot has {here:,} of {len(self.dataset.cells):,}. Pass the data, pseudotime "
-                    "and weights of that test, or test these cells."
-                )
-        if "versus" in result.table:  # its rows are about pairs of lineages
-            return result.table
-        return rows_of_lineage(result.table, self.name)
-
-    def _place_among(self, tested: list[str]) -> int:
-        if self.name in tested:
-            return tested.index(self.name)
-        adata = self.dataset.adata
-        was_vector = tested == [_UNNAMED] and (adata is None or _UNNAMED not in adata.obs)
-        if was_vector or (len(tested) == 1 and not self.is_named):
-            return 0
-        raise InputError(
-            f"`result` is a test of {some_of(tested)}, not of {self.name!r}. Pass the "
-            "pseudotime of that test, or test this one."
-        )
-
-
-def find_views(
-    dataset: Dataset, pseudotime: PerCellColumns, lineage: str | list[str] | None, options: dict
-) -> list[View]:
-    """Of the lineages named, or of all."""
-    with collect_notices(quiet=True):
-        found, several = find_lineages(
-            dataset, pseudotime, options.get("weights"), options.get("min_weight", 0.5)
-        )
-    by_name = {each.name: each for each in found}
-    names = list(by_name) if lineage is None else list(map(str, np.ravel(lineage)))
-    for name in names or [""]:
-        if name not in by_name:
-            raise unknown_name("lineage", name, by_name)
-    is_key = isinstance(pseudotime, str)
-    return [View(dataset, by_name[name], several, is_key or name != _UNNAMED) for name in names]
+    def choose_genes(self, genes: Genes | None, count: int | None) -> NDArray[np.intp]:
+        """The columns of `genes`, or else of the strongest genes, from each lineage in turn."""
+        dataset, tables = self.study.dataset, self.tables
+        if genes is not None:
+            return select_genes(dataset, genes)
+        if not tables:
+            raise InputError("Name the `genes`, or pass a `result` to choose them from.")
+        lists = [gene_positions(dataset, table, strongest(table), count) for table in tables]
+        if not any(map(len, lists)):
+            raise InputError(f"No gene has q < {FDR}. Name the `genes`.")
+        turns = np.concatenate([np.arange(len(each)) for each in lists]).argsort(kind="stable")
+        return pd.unique(np.concatenate(lists)[turns])[:count]
 
 
 def find_view(
-    dataset: Dataset, pseudotime: PerCellColumns, lineage: str | None, options: dict
+    data: Data,
+    pseudotime: PerCellColumns,
+    options: CellOptions,
+    result: AnyResult | None = None,
+    lineage: str | list[str] | None = None,
+    *,
+    fits_trends: bool = False,
+    needs_samples: bool = False,
 ) -> View:
-    views = find_views(dataset, pseudotime, lineage, options)
-    if len(views) > 1:
-        names = some_of([view.name for view in views])
-        raise InputError(f"This plot shows one lineage. Set `lineage` to {names}.")
-    return views[0]
+    """`options` are completed from the record of `result`, so that what is shown was tested."""
+    known = {*(CellOptions if needs_samples else TrendOptions).__annotations__, "samples"}
+    if unknown := options.keys() - known:
+        raise TypeError(f"Unexpected keyword argument {some_of(sorted(unknown))}.")
+    read = None if result is None else Result.read(result, data)
+    test = None if read is None else read.parameters
+    given: dict[str, Any] = dict(options)
+    needed = ["layer", "use_raw", "weights", "min_weight", "values", "depth"]
+    if needs_samples:
+        needed.append("samples")
+    elif not fits_trends and (test is None or "depth" in test.vector_arguments):
+        given.setdefault("depth", None)  # nothing tells the depth that given trends are at
+    elif fits_trends and test is not None and test.test == "association":
+        needed += ["covariates", "samples", "inferred"]  # no comparison's trends are adjusted
+    if test is not None:
+        given |= _recall(data, test, given, needed)
+    with collect_notices(quiet=True):  # the test has given them
+        return View(describe_study(Arguments(data, pseudotime, lineage=lineage, **given)), read)
+
+
+def _recall(data: Data, test: Parameters, given: dict, needed: list[str]) -> dict[str, Any]:
+    """The test's own values of the `needed` arguments that are not `given`."""
+    lacking = [name for name in needed if name not in given]
+    if not isinstance(data, AnnData) or "layer" in given or "use_raw" in given:
+        lacking = [name for name in lacking if name not in ("layer", "use_raw")]
+    for name in lacking:
+        if name in test.vector_arguments:
+            raise InputError(f"`result` was computed with `{name}`. Pass the same `{name}` here.")
+    recalled = {name: test.arguments[name] for name in lacking if name in test.arguments}
+    if test.details.get("covariate_keys_assumed") and "covariates" in recalled:
+        notify(
+            f"Release 0.1.0 recorded only the names of covariates, so {some_of(test.covariates)} "
+            "is read from obs. If the test was given other values, pass them as `covariates`."
+        )
+    return recalled
+
+
+def _own_rows(study: Study, lineage: Lineage, result: Result) -> pd.DataFrame:
+    """A lineage's rows of `result`, unless its record shows that it tested other data."""
+    if test := result.parameters:
+        at, n_rows = _place_among(study, lineage.name, test.lineages), len(study.dataset.cells)
+        tested, here = test.n_cells[at], len(lineage.cells)
+        total = tested + test.n_cells_left_out[at]
+        # A test leaves out empty cells, and those that have none to be compared with.
+        may_leave_out = test.covariates or test.test != "association" or test.has("samples")
+        may_leave_out = may_leave_out or bool(test.details.get("has_empty_cells"))
+        if total != n_rows or (tested > here if may_leave_out else tested != here):
+            raise InputError(
+                f"`result` is from other cells: it tested {tested:,} of {total:,}, and this "
+                f"plot has {here:,} of {n_rows:,}. Pass the data, pseudotime and weights of that "
+                "test, or test these cells."
+            )
+    if "versus" in result.table:  # its rows are about pairs of lineages
+        return result.table
+    return rows_of_lineage(result.table, lineage.name)
+
+
+def _place_among(study: Study, name: str, tested: list[str]) -> int:
+    if name in tested:
+        return tested.index(name)
+    adata = study.dataset.adata
+    was_vector = tested == [_UNNAMED] and (adata is None or _UNNAMED not in adata.obs)
+    is_vector = name == _UNNAMED and not isinstance(study.arguments.pseudotime, str)
+    if was_vector or (len(tested) == 1 and is_vector):
+        return 0
+    raise InputError(
+        f"`result` is a test of {some_of(tested)}, not of {name!r}. Pass the pseudotime of that "
+        "test, or test this one."
+    )
 
 
 def rows_of_lineage(table: pd.DataFrame, lineage: str) -> pd.DataFrame:
@@ -127,18 +162,3 @@ def gene_positions(
 def has_every_gene(dataset: Dataset, names: pd.Index) -> bool:
     """Then rows match genes by position, which tells repeated names apart."""
     return names.astype(str).equals(dataset.genes.astype(str))
-
-
-def choose_genes(
-    dataset: Dataset, genes: Genes | None, tables: list[pd.DataFrame], count: int | None
-) -> NDArray[np.intp]:
-    """The columns of `genes`, or else of the strongest genes, taken from each table in turn."""
-    if genes is not None:
-        return select_genes(dataset, genes)
-    if not tables:
-        raise InputError("Name the `genes`, or pass a `result` to choose them from.")
-    lists = [gene_positions(dataset, table, strongest(table), count) for table in tables]
-    if not any(map(len, lists)):
-        raise InputError(f"No gene has q < {FDR}. Name the `genes`.")
-    turns = np.concatenate([np.arange(len(each)) for each in lists]).argsort(kind="stable")
-    return pd.unique(np.concatenate(lists)[turns])[:count]

@@ -1,7 +1,6 @@
 """Test against a least change worth reporting, as limma's `treat` does."""
 
 import math
-from numbers import Real
 
 import numpy as np
 
@@ -9,14 +8,6 @@ from ptde._compiled.jit import Floats
 from ptde.errors import InputError, argument
 from ptde.stats.curves.genes import CurveOutputs
 from ptde.stats.curves.summaries import BAND_ERRORS
-
-
-def check_min_fold_change(min_fold_change: object) -> None:
-    if not (isinstance(min_fold_change, Real) and 1 <= float(min_fold_change) < math.inf):
-        raise InputError(
-            argument("min_fold_change"),
-            f" must be a ratio of 1 or more, such as 1.5, not {min_fold_change!r}.",
-        )
 
 
 def log_pvalue_beyond(

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ptde._compiled.jit import Floats
+from ptde._compiled.jit import Floats, Longs
 from ptde.design.contrast import Contrast
-from ptde.matrix.binned import BinnedSums
+from ptde.matrix.sums import Sums
 
 # Counts added to both sides of a ratio before its logarithm. With fewer counts than this the test
 # is a score test, and with many more it works on log fold changes.
@@ -17,6 +17,8 @@ _PSEUDOCOUNT = 8.0
 _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as much as the gene's
 _WIDTH = 0.08  # of the kernel that smooths a unit's curve, as a share of the cells
 _LEVERAGE = 0.25  # about the share of a bin's own counts in that smooth
+_DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
+_LEAST_DEPTH = 1e-3  # of the mean; a nearly empty cell must not outweigh all others
 _TINY = 1e-12
 
 
@@ -25,7 +27,8 @@ class Table(NamedTuple):
 
     sums: Floats  # units x bins x genes
     squares: Floats  # bins x genes, of value^2 / depth
-    one_count: float
+    n_detected: Longs  # for each of the matrix's genes
+    one_count: float  # what one molecule adds to the sums
     sizes: Floats  # numbers of cells
     depths: Floats  # summed
     typical_depths: Floats  # the mean, weighted by depth
@@ -34,8 +37,15 @@ class Table(NamedTuple):
     factors: Floats  # by which composition has moved the depths
 
     @classmethod
-    def of(cls, binned: BinnedSums, contrast: Contrast, depth: Floats, one_count: float) -> Self:
-        grid, shape = contrast.grid, binned.sums.shape[:2]
+    def of(cls, counts: Sums, contrast: Contrast, depth: Floats, one_count: float) -> Self:
+        """`counts` and `depth` are those of the contrast's cells."""
+        depth = np.ldexp(depth, -np.frexp(depth.mean())[1])  # exact, whatever the cells' order
+        fractions, exponents = np.frexp(1.0 / np.maximum(depth, _LEAST_DEPTH))
+        weights = np.ldexp(np.rint(np.ldexp(fractions, _DEPTH_BITS)), exponents - _DEPTH_BITS)
+        grid, depth = contrast.grid, 1.0 / weights
+        sums, squares, n_detected = counts.moments(grid.bins, weights, contrast.units)
+        assert n_detected is not None
+        shape = sums.shape[:2]
         places = contrast.units * shape[1] + grid.bins
 
         def total(values: Floats | None) -> Floats:
@@ -44,12 +54,8 @@ class Table(NamedTuple):
         depths = np.maximum(total(depth), _TINY**2)
         offsets = total(depth * (grid.ranks - grid.centres[grid.bins])) / depths
         offsets -= (offsets * depths).sum(axis=0) / depths.sum(axis=0)
-        typical = total(depth**2) / depths
-        sums, squares = binned.sums, binned.squares
-        ones = np.ones_like(depths)
-        return cls(
-            sums, squares, one_count, total(None), depths, typical, offsets, grid.centres, ones
-        )
+        of_cells = total(None), depths, total(depth**2) / depths, offsets, grid.centres
+        return cls(sums, squares, n_detected, one_count, *of_cells, np.ones_like(depths))
 
     def genes(self, which: np.ndarray) -> Self:
         """A copy for these genes, in units of one count."""

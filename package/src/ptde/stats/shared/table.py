@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
-from ptde.matrix.sums import Sums
+from ptde.matrix.sums import Sums, rounded
 
 _LARGEST_TABLE = 2**22  # groups x genes; past it, neighbouring strata are pooled here
+_WEIGHT_BITS = 18  # so that the weighted sums of squares are exact, whatever their order
 _TINY = 1e-30
 _LEAST_DISPERSION = 0.25  # variance over mean; what is steadier must not outweigh all other genes
 
@@ -23,11 +24,11 @@ class CountTable:
         n_groups = min(n_strata, max(_LARGEST_TABLE // sums.n_genes, 1))
         self.groups = timeline.strata.astype(np.int64) * n_groups // n_strata
         self.depth = timeline.table(depth, self.groups)  # groups x bins
-        self.by_bin, squares = sums.moments(timeline.bins, len(timeline.centres), 1.0 / depth)
-        self.totals = self.by_bin.sum(axis=0)
+        self.by_bin, squares, _ = sums.moments(timeline.bins, rounded(1.0 / depth, _WEIGHT_BITS))
+        self.totals, squares = self.by_bin.sum(axis=0), squares.sum(axis=0)
         self.by_group = self.totals[None]
         if n_groups > 1:
-            self.by_group = sums.moments(self.groups, n_groups)[0]
+            self.by_group = sums.moments(self.groups).sums
         # Variance over mean in a cell of mean depth, from Pearson's statistic.
         fitted = (1.0 / self.depth.sum(axis=1)) @ self.by_group**2
         pearson = (squares - fitted) * len(depth) / (len(depth) - n_groups)

@@ -24,7 +24,7 @@ class DepthSource:
     values: Floats | None = None  # for every cell; None if it is read from the matrix
 
 
-def read_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> DepthSource | None:
+def find_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> DepthSource | None:
     """The `depth` argument. A key or a vector must be complete in `cells`."""
     if depth is None or (isinstance(depth, str) and depth == "none"):
         return None
@@ -51,7 +51,7 @@ def usable_source(
     obstacle = f"has only {expressed} expressed genes, where {FEWEST_GENES} are needed"
     obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
     for key in TOTAL_KEYS if scale.keeps_depth else ():
-        if key in obs and _is_total(obs[key]) and (total := read_depth(dataset, key, cells)):
+        if key in obs and _is_total(obs[key]) and (total := find_depth(dataset, key, cells)):
             notify(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
             return total
     raise InputError(

@@ -1,0 +1,43 @@
+"""The design of a test for change along time that recurs among samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ptde.design.contrast import Contrast, build_contrast
+from ptde.errors import InputError, argument
+from ptde.inputs.lineages import Lineage, cells_of
+from ptde.inputs.study import Study
+from ptde.inputs.variables import Variable
+
+# Where this share of time's variance lies within samples, cells are compared within their sample.
+# In a time course, that would leave nothing to compare.
+_SPANNING = 0.5
+
+
+def trend_contrast(study: Study, lineage: Lineage) -> Contrast:
+    assert study.samples is not None
+    samples = study.samples.among(lineage.cells)
+    if samples.values.max() == 0:
+        raise InputError(
+            f"Lineage {lineage.name!r} has cells of only one sample. Leave out ",
+            argument("samples"),
+            " to take cells as the replicates.",
+        )
+    others = [covariate.among(lineage.cells) for covariate in study.covariates]
+    return build_contrast(lineage.cells, lineage.times, None, samples, others)
+
+
+def covariates_among_cells(study: Study, contrasts: Sequence[Contrast]) -> list[Variable]:
+    """What the test among cells, and the curves, are adjusted for."""
+    if study.samples is None:
+        return [covariate.for_strata(cells_of(study.lineages)) for covariate in study.covariates]
+    if min(map(_share_within_samples, contrasts)) >= _SPANNING:
+        return [study.samples]
+    return [covariate for covariate in study.covariates if covariate.is_categorical]
+
+
+def _share_within_samples(contrast: Contrast) -> float:
+    ranks, units = contrast.grid.ranks, contrast.units
+    means = np.bincount(units, ranks) / np.bincount(units)
+    return float(np.var(ranks - means[units]) / np.var(ranks))
