@@ -7,9 +7,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 RUN := PATH="$(CURDIR)/$(BIN):$$PATH"
 SNAKEMAKE = $(BIN)/snakemake --workflow-profile workflow/profiles/$(PROFILE) $(ARGS)
+KEEP := $(BIN)/python scripts/keep_runs.py config/reference.yaml results/reference/kept
 CHECKS := package/pyproject.toml
 
-.PHONY: all smoke reference accuracy docs report retry check-method test test-cluster test-conda lint bench setup lock help
+.PHONY: all smoke fresh reference keep accuracy docs report retry check-method test test-cluster test-conda lint bench setup lock help
 
 all: setup ## Run the benchmark in CONFIG, here or with PROFILE=slurm
 	$(SNAKEMAKE) --configfile "$(CONFIG)"
@@ -17,11 +18,16 @@ all: setup ## Run the benchmark in CONFIG, here or with PROFILE=slurm
 smoke: setup ## Run a tiny benchmark
 	$(SNAKEMAKE) --configfile config/smoke.yaml
 
-reference: CONFIG = config/reference.yaml
-reference: all ## Remake results/reference; DATA is the folder of the pancreas and Paul data
-	$(BIN)/python scripts/keep_runs.py $(CONFIG) results/reference/kept.zip
+fresh: setup ## The same as `make`, but run the installed peers in place of their kept answers
+	$(SNAKEMAKE) --configfile "$(CONFIG)" --config kept=
 
-accuracy: setup ## Measure ptde's calibration for docs/accuracy.md; needs DATA too
+reference: setup ## Carry on with results/reference from the answers that are kept
+	trap '$(KEEP) --prune' EXIT; trap 'exit 130' INT TERM; $(SNAKEMAKE) --configfile config/reference.yaml
+
+keep: setup ## Keep what `make reference` has finished so far, while it runs or after it was killed
+	$(KEEP)
+
+accuracy: setup ## Measure ptde's calibration for docs/accuracy.md
 	$(SNAKEMAKE) --configfile config/accuracy.yaml -- results/accuracy/tables/summary.tsv
 
 docs: setup ## Fill the tables of docs/accuracy.md from those two runs

@@ -1,10 +1,10 @@
-# ptde alone, for the tables in docs/accuracy.md: `make accuracy DATA=folder`.
+# ptde alone, for the tables in docs/accuracy.md: `make accuracy`.
 name: accuracy
 
 datasets:
-  - &paul {name: paul-1, path: $DATA/paul15_3004genes.h5ad, pseudotime: pseudotime_lineage1, test: false}
+  - &paul {name: paul-1, loader: paul, pseudotime: pseudotime_lineage1, test: false}
   - {<<: *paul, name: paul-2, pseudotime: pseudotime_lineage2}
-  - {<<: *paul, name: pancreas-1, path: $DATA/pancreas_15958genes.h5ad}
+  - {<<: *paul, name: pancreas-1, loader: pancreas}
 
 scenarios:
   - &drift

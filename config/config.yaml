@@ -2,16 +2,17 @@
 # docs/configuration.md explains the keys.
 name: default
 controls: true
-# R peers' answers for these very matrices. Without this line, those that are installed run here.
-kept: results/reference/kept.zip
+# The R peers' answers for these very matrices. `make fresh` runs those that are installed instead.
+kept: results/reference/kept
+time_limit_seconds: 5400
 
 datasets:
   - {name: pbmc-cells, loader: pbmc, credit: "10x Genomics, as distributed with scanpy", test: false}
 
 scenarios:
   - name: paper
-    n_cells: [1000, 10000, 100000]
-    replicates: {1000: 3, 10000: 1}
+    n_cells: [1000, 5000, 10000, 50000, 100000]
+    replicates: {1000: 3, 50000: 1}
     pseudotime: inferred
   - &small {name: true-time, n_cells: [1000], replicates: 3}
   - {<<: *small, name: all-null, settings: {de_fraction: 0, correlated: false}}
@@ -27,14 +28,23 @@ scenarios:
 methods:
   - ptde
   - {name: ptde-unadjusted, only: [paper, depth-drift]}
-  - {name: spearman, only: [paper], gene_sample: {100000: 200}}
+  - {name: pseudotimede-fast, only: [paper, weak, depth-drift, pbmc-planted], gene_sample: {weak: 1000, depth-drift: 1000}}
+  - &slow {name: tradeseq, only: [paper], gene_sample: {50000: 200}}
+  - {<<: *slow, name: pseudotimede-fix}
+  - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 400}
+  - {<<: *slow, name: tdeseq}
+  - name: tdeseq-mixed
+    adapter: tdeseq
+    params: {model: lmm}
+    only: [paper]
+    replicates: 1
+    gene_sample: {1000: 100, 5000: 4}
+    memory_limit_mb: 12000
+  - {name: glmgampoi, gene_sample: {50000: 200, dispersion: 500, heavy-tails: 500}}
+  - {name: spearman, only: [paper], gene_sample: {50000: 200}}
   - {name: quasipoisson, only: [paper, pbmc-planted], max_cells: 1000, gene_sample: 700}
   - {name: nbgam, only: [batch], gene_sample: 200}
-  - name: glmgampoi
-    only: [true-time, all-null, weak, depth-drift, batch, dispersion, heavy-tails, pbmc-planted]
-    gene_sample: {1000: 1000, 2000: 500}
   - {name: edger, only: [true-time, batch, heavy-tails], gene_sample: 500}
-  - {name: pseudotimede-fast, only: [weak, depth-drift, pbmc-planted], gene_sample: {1000: 1000}}
   - name: pseudotimede-fast-thinned
     adapter: pseudotimede-fast
     params: {thin_to: 0.05}

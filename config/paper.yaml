@@ -1,5 +1,5 @@
-# The paper's whole grid, for a cluster: `make CONFIG=config/paper.yaml PROFILE=slurm DATA=folder`.
-# docs/paper.md says how to get the case study, and which settings here are our assumptions.
+# The paper's whole grid, for a cluster: `make CONFIG=config/paper.yaml PROFILE=slurm`.
+# docs/paper.md says where the data come from, and which settings here are our assumptions.
 name: paper
 controls: true
 threads: 10
@@ -8,7 +8,7 @@ memory_limit_mb: 180000
 
 datasets:
   - name: fibroblasts
-    path: $DATA/tsukui_fibroblasts.h5ad
+    loader: fibroblasts
     credit: Tsukui et al. 2024, GEO GSE210341
     cell_type: cell_type
     embedding: X_umap
@@ -30,6 +30,7 @@ scenarios:
     n_cells: [1000, 5000, 10000, 50000, 100000]
     replicates: 3
     pseudotime: inferred
+  - {<<: *paper, name: paper-scdesign3, simulator: scdesign3}
   - {<<: *paper, name: true-time, pseudotime: given}
   - {<<: *paper, name: no-trajectory, settings: {trajectory: false}}
   - {<<: *paper, name: all-null, pseudotime: given, settings: {de_fraction: 0, correlated: false}}
@@ -50,5 +51,5 @@ methods:
   - {name: deseq2, threads: 1}
   - {name: glmgampoi, threads: 1}
   - {name: edger, threads: 1}
-  - {name: tdeseq, only: [paper], params: {model: lmm}}
-  - {name: pseudotimede-permute, only: [paper], shards: {1000: 2, 5000: 10, 50000: 40}}
+  - {name: tdeseq, only: [paper, paper-scdesign3], params: {model: lmm}}
+  - {name: pseudotimede-permute, only: [paper, paper-scdesign3], shards: {1000: 2, 5000: 10, 50000: 40}}

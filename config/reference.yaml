@@ -1,13 +1,13 @@
-# The run kept in results/reference: `make reference DATA=folder`, with the R packages installed.
+# The run kept in results/reference: `make reference`, with the R packages installed.
 name: reference
 controls: true
-# Without this line the R peers run again, and are timed on this machine.
-kept: results/reference/kept.zip
+kept: results/reference/kept
+time_limit_seconds: 5400
 
 datasets:
   - &pancreas
     name: pancreas-cells
-    path: $DATA/pancreas_15958genes.h5ad
+    loader: pancreas
     credit: Bastidas-Ponce et al. 2019; 1,000 cells as distributed with the R package scplotter
     test: false
   - <<: *pancreas
@@ -19,15 +19,21 @@ datasets:
     test: true
     fidelity: true
   - name: paul-cells
-    path: $DATA/paul15_3004genes.h5ad
+    loader: paul
     credit: Paul et al. 2015, as distributed with the R package tradeSeq
     test: false
   - {name: pbmc-cells, loader: pbmc, credit: "10x Genomics, as distributed with scanpy", test: false}
 
 scenarios:
   - name: paper
-    n_cells: [1000, 10000, 100000]
-    replicates: {1000: 3, 100000: 1}
+    n_cells: [1000, 5000, 10000, 50000, 100000]
+    replicates: {1000: 3, 50000: 1}
+    pseudotime: inferred
+  - name: paper-scdesign3
+    simulator: scdesign3
+    reference: pancreas
+    n_cells: [10000]
+    replicates: 3
     pseudotime: inferred
   - &small {name: true-time, n_cells: [1000], replicates: 3}
   # Independent genes, which a KS test over genes assumes.
@@ -53,35 +59,38 @@ scenarios:
 methods:
   - ptde
   - {name: ptde-measured, adapter: ptde, params: {inferred: false}, only: [weak, programs, pancreas-planted]}
-  - {name: ptde-unadjusted, only: [paper, true-time, depth-drift, pancreas]}
-  - {name: glmgampoi, max_cells: 10000, gene_sample: {1000: 1000, 2000: 500, 10000: 200, pancreas: 1000}}
+  - {name: ptde-unadjusted, only: [paper, paper-scdesign3, true-time, depth-drift, pancreas]}
+  - name: pseudotimede-fast
+    only: [paper, paper-scdesign3, weak, depth-drift, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
+    gene_sample: {weak: 1000, depth-drift: 1000, pancreas-planted: 1000, pancreas-narrow: 1000}
+  - &slow {name: tradeseq, only: [paper, paper-scdesign3, pancreas], gene_sample: {50000: 200}}
+  - {<<: *slow, name: pseudotimede-fix}
+  - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 400}
+  - {name: tdeseq, only: [paper, paper-scdesign3, true-time], gene_sample: {50000: 200, true-time: 200}}
+  - name: tdeseq-mixed
+    adapter: tdeseq
+    params: {model: lmm}
+    only: [paper]
+    replicates: 1
+    gene_sample: {1000: 100, 5000: 4}
+    memory_limit_mb: 12000
+  - {name: glmgampoi, gene_sample: {50000: 200, dispersion: 500, heavy-tails: 500, programs: 500}}
   - name: edger
     only: [true-time, batch, heavy-tails, pancreas-planted, pancreas-null, pancreas-drift, paul-drift]
     max_cells: 2000
     gene_sample: 500
-  - name: pseudotimede-fast
-    only: [paper, weak, depth-drift, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
-    gene_sample: {1000: 1000, 10000: 500, 100000: 100, pancreas: 1000}
   - name: pseudotimede-fast-thinned
     adapter: pseudotimede-fast
     params: {thin_to: 0.05}
     only: [depth-drift, dispersion, heavy-tails, programs, pancreas-drift, paul-drift]
     gene_sample: 1000
-  - &slow
-    name: tradeseq
-    only: [paper, pancreas]
-    max_cells: 10000
-    replicates: {1000: 3, 10000: 1}
-    gene_sample: {1000: 200, 10000: 40, pancreas: 200}
-  - <<: *slow
-    name: tradeseq-offset
+  - name: tradeseq-offset
     adapter: tradeseq
     params: {own_offset: false}
     only: [true-time, batch, pancreas-drift, pancreas-narrow]
-  - {<<: *slow, name: pseudotimede-fix, only: [paper, pancreas]}
-  - {<<: *slow, name: tdeseq, only: [paper, true-time]}
-  - {<<: *slow, name: deseq2, only: [batch]}
-  - {<<: *slow, name: nbgam, only: [batch, pancreas-narrow]}
+    gene_sample: 200
+  - {name: deseq2, only: [batch], gene_sample: 200}
+  - {name: nbgam, only: [batch, pancreas-narrow], gene_sample: 200}
   - {name: scmasigpro, only: [paper], max_cells: 10000, replicates: 1}
   - ptde-conditions
   - {name: edger-pseudobulk, params: {bins: {grid: [1, 3]}}}

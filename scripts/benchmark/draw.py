@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +22,7 @@ class Draw:
     n_genes: int
     seed: int
     reference: "AnnData | None" = None  # the data set that the scenario names
+    model: Path | None = None  # what the simulator's fit() wrote, if it has one
 
     @cached_property
     def rng(self) -> np.random.Generator:

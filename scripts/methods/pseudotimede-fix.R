@@ -1,7 +1,7 @@
 # PseudotimeDE's negative binomial GAM, with pseudotime taken as fixed.
 #| requires: [PseudotimeDE, SingleCellExperiment]
 #| install: https://github.com/dsong-lab/PseudotimeDE
-#| params: {model: nb}
+#| params: {model: nb, k: 6}
 #| subset: exact
 #| seconds_per_million: 100
 #| bytes_per_value: 400
@@ -12,7 +12,7 @@ run <- function(counts, cells, job) {
   table <- data.frame(cell = rownames(cells), pseudotime = time)
   data <- SingleCellExperiment::SingleCellExperiment(list(counts = counts))
   # runPseudotimeDE is this loop, but does not pass on `k`, which few time points need.
-  k <- min(6, length(unique(time)))
+  k <- min(job$params$k, length(unique(time)))
   pvalues <- parallel::mclapply(rownames(counts), mc.cores = job$threads, function(gene) {
     fit <- try(PseudotimeDE::pseudotimeDE(
       gene, table, NULL, data[gene, ],

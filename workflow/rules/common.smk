@@ -1,6 +1,7 @@
 """The plan, and the functions that turn wildcards into a step's inputs, arguments and resources."""
 
 import fcntl
+import hashlib
 import json
 import os
 import shlex
@@ -13,10 +14,12 @@ sys.path.insert(0, str(ROOT / "scripts"))
 from pydantic_core import to_json
 from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
+from benchmark import kept
 from benchmark.errors import BenchmarkError
-from benchmark.plan import plugins
+from benchmark.plan import downloads, plugins
 from benchmark.plan import resources as costs
 from benchmark.plan.entries import Selection
+from benchmark.plan.environment import Environment
 from benchmark.plan.plan import Plan
 from benchmark.plan.runs import Run
 from benchmark.plan.sources import checksum, sources
@@ -34,6 +37,8 @@ OUT = PLAN.folder
 CASE = str(OUT / "data" / "{scenario}" / "{size}-{replicate}")
 CASE_LOG = str(OUT / "logs" / "data" / "{scenario}" / "{size}-{replicate}")
 CONDA = {"Python": str(ROOT / "envs" / "python.yaml"), "R": str(ROOT / "envs" / "r.yaml")}
+DOWNLOADS = {file.key: file for entry in PLAN.datasets.values() for file in downloads.needed_by(entry)}
+KEPT = hashlib.sha256(" ".join(kept.contents(PLAN.kept) if PLAN.kept else []).encode()).hexdigest()
 RECORDS = [path for run in PLAN.runs for path in PLAN.records(run)]
 
 
@@ -95,9 +100,25 @@ def reference_folder(wildcards):
     return name and dataset_folder(name)
 
 
+def reference_files(wildcards):
+    folder = reference_folder(wildcards)
+    return case_files(folder) if folder else []
+
+
+def model_of(wildcards):
+    has_fit = PLAN.simulators[wildcards.scenario].has_fit
+    return OUT / "models" / wildcards.scenario if has_fit else None
+
+
+def kept_for(is_installed):
+    """A param by which a job that lacks its package runs again when more answers are kept."""
+    return None if is_installed else KEPT
+
+
 def simulator_code(wildcards):
-    profile = ROOT / "scripts" / "benchmark" / "data" / "profile.json"
-    return code("data.simulation", PLAN.simulators[wildcards.scenario].path, profile)
+    simulator, data = PLAN.simulators[wildcards.scenario], ROOT / "scripts" / "benchmark" / "data"
+    beside = [simulator.path.with_suffix(".R")] if simulator.r_packages else []
+    return code("data.simulation", simulator.path, data / "profile.json", *filter(Path.exists, beside))
 
 
 def loader_of(wildcards):
@@ -108,7 +129,11 @@ def dataset_path(name):
     entry = PLAN.datasets[name]
     if entry.path:
         return plugins.local_path(entry.path)
-    return OUT / ("downloads" if entry.url else "loaded") / f"{name}.h5ad"
+    return downloaded(name)[0] if entry.url else OUT / "loaded" / f"{name}.h5ad"
+
+
+def downloaded(name):
+    return [OUT / "downloads" / file.key for file in downloads.needed_by(PLAN.datasets[name])]
 
 
 def dataset_file(wildcards):
@@ -143,8 +168,7 @@ def method_code(wildcards):
 
 def subsamples_of(wildcards):
     task = PLAN.task(run_of(wildcards))
-    can_run = task.versions is None or all(task.versions.values())
-    return task.case / f"subsamples-{task.subsamples}.npz" if task.subsamples and can_run else []
+    return task.case / f"subsamples-{task.subsamples}.npz" if task.subsamples and task.can_run else []
 
 
 def conda_environment(wildcards):
@@ -184,13 +208,17 @@ def run_cost(resource):
 
 
 def start_checks():
-    """Refuse missing data, an environment that would be ignored, and a second run in one folder.
+    """Refuse missing data or simulators, an environment that would be ignored, and a second run in one folder.
 
     Unlike Snakemake's own lock, this one goes with the process, so a killed run just resumes.
     """
     for name, entry in PLAN.datasets.items():
         if entry.path and not dataset_path(name).is_file():
             raise WorkflowError(f"Data set {name!r}: there is no file {dataset_path(name)}.")
+    for name, simulator in PLAN.simulators.items():
+        if simulator.r_packages and not all(Environment("R").versions(simulator.r_packages).values()):
+            packages = ", ".join(simulator.r_packages)
+            raise WorkflowError(f"Scenario {name!r} needs R with {packages}: see docs/r-methods.md.")
     for method in PLAN.methods.values():
         if method.entry.conda and not PLAN.conda:
             raise WorkflowError(f"{method.name} names a conda environment: add ARGS='--sdm conda'.")

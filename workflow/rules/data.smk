@@ -1,10 +1,38 @@
 """Counts with their truth, then pseudotime."""
 
 
+rule fit:
+    input:
+        simulator=lambda wc: PLAN.simulators[wc.scenario].path,
+        reference=reference_files,
+    output:
+        model=OUT / "models" / "{scenario}",
+    params:
+        code=simulator_code,
+        settings=lambda wc: as_json(scenario_of(wc).settings),
+        n_genes=lambda wc: scenario_of(wc).n_genes,
+        seed=lambda wc: PLAN.seed(wc.scenario, "model"),
+        reference=lambda wc: as_json(reference_folder(wc)),
+    resources:
+        mem_mb=lambda wildcards, attempt: 8000 * attempt,
+        runtime=lambda wildcards, attempt: 240 * attempt,
+    log:
+        OUT / "logs" / "models" / "{scenario}.log",
+    conda:
+        CONDA["Python"]
+    shell:
+        step(
+            "data.simulation.fit --simulator {input.simulator:q} --settings {params.settings:q}"
+            " --reference {params.reference:q} --n-genes {params.n_genes} --seed {params.seed}"
+            " --model {output.model:q}"
+        )
+
+
 rule simulate:
     input:
         simulator=lambda wc: PLAN.simulators[wc.scenario].path,
-        reference=lambda wc: case_files(folder) if (folder := reference_folder(wc)) else [],
+        reference=reference_files,
+        model=lambda wc: model_of(wc) or [],
     output:
         counts=f"{CASE}/counts.h5ad",
         facts=f"{CASE}/case.json",
@@ -20,6 +48,7 @@ rule simulate:
         n_genes=lambda wc: scenario_of(wc).n_genes,
         seed=lambda wc: PLAN.seed(case_of(wc).id, "counts"),
         reference=lambda wc: as_json(reference_folder(wc)),
+        model=lambda wc: as_json(model_of(wc)),
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),
@@ -31,19 +60,19 @@ rule simulate:
         step(
             "data.simulation.simulate --simulator {input.simulator:q} --settings {params.settings:q}"
             " --reference {params.reference:q} --n-cells {wildcards.size} --n-genes {params.n_genes}"
-            " --seed {params.seed} --case {params.case:q}"
+            " --model {params.model:q} --seed {params.seed} --case {params.case:q}"
         )
 
 
 rule download:
     localrule: True  # compute nodes often have no network
     output:
-        OUT / "downloads" / "{scenario}.h5ad",
+        OUT / "downloads" / "{key}",
     params:
-        url=lambda wc: PLAN.datasets[wc.scenario].url,
-        checksum=lambda wc: PLAN.datasets[wc.scenario].checksum,
+        url=lambda wc: DOWNLOADS[wc.key].address(PLAN.config.mirror),
+        checksum=lambda wc: DOWNLOADS[wc.key].checksum,
     log:
-        OUT / "logs" / "downloads" / "{scenario}.log",
+        OUT / "logs" / "downloads" / "{key}.log",
     conda:
         CONDA["Python"]
     shell:
@@ -54,16 +83,18 @@ rule load:
     localrule: True
     input:
         loader=loader_of,
+        files=lambda wc: downloaded(wc.scenario),
     output:
         OUT / "loaded" / "{scenario}.h5ad",
     params:
         code=lambda wc: code("data.datasets", loader_of(wc)),
+        files=lambda wildcards, input: as_json(list(map(str, input.files))),
     log:
         OUT / "logs" / "loaded" / "{scenario}.log",
     conda:
         CONDA["Python"]
     shell:
-        step("data.datasets.load --loader {input.loader:q} --path {output:q}")
+        step("data.datasets.load --loader {input.loader:q} --files {params.files:q} --path {output:q}")
 
 
 rule prepare:
@@ -108,6 +139,7 @@ rule pseudotime:
         code=inference_code,
         case=subpath(output.time, parent=True),
         inference=pseudotime_source,
+        kept=lambda wc: None if PLAN.has_given_time(case_of(wc)) else kept_for(PLAN.inference(case_of(wc)).r_python),
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),

@@ -14,6 +14,7 @@ rule run_method:
     params:
         code=method_code,
         task=lambda wc: as_json(PLAN.task(run_of(wc))),
+        kept=lambda wc: kept_for(PLAN.task(run_of(wc)).can_run),
         # Snakemake does not track a parameter that derives from resources.
         limits=run_limits,
     threads: lambda wc: run_of(wc).method.entry.threads

@@ -16,6 +16,7 @@ properties:
   metrics: {$ref: "#/$defs/names", default: []}
   controls: {type: boolean, default: false}
   kept: {type: [string, "null"]}
+  mirror: {type: string, pattern: "^(https?|file)://"}
 
 $defs:
   # Names become folders and wildcards.

@@ -1,61 +1,96 @@
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
+from benchmark.plan import plugins
+from benchmark.plan.plan import Plan
 from benchmark.plan.runs import Case
 from benchmark.scoring import claims
+from benchmark.scoring.claims import FAST, FIX, PERMUTE
 from benchmark.scoring.collection import Result
-from benchmark.scoring.ranking import both_sides
+from benchmark.scoring.scores import Scorer
 
-FAST = claims.FAST
+SCORER = Scorer(0.05, plugins.shipped("metric"))
+CASES = [Case("paper", 10_000, replicate) for replicate in (1, 2, 3)]
 
 
-def verdicts(peer="tradeseq", seconds=3000, n_cells=10_000, replicates=3, power=0.9, **evidence):
-    """PseudotimeDE-fast takes 10 s and has a power of 0.9. The peer's figures are given."""
-    rows = pd.DataFrame(
-        {"method": [FAST, peer], "cpu_seconds": [10, seconds], "power": [0.9, power]}
+def run(method, case, seconds=1, found=20, n_genes=100, **row):
+    """The first 20 genes are DE, and the first `found` get p = 0. The later, the sparser."""
+    place = np.arange(n_genes)
+    pvalues = np.r_[np.zeros(found), np.linspace(0.06, 1, n_genes - found)]
+    genes = pd.DataFrame(
+        {"pvalue": pvalues, "is_de": place < 20, "zero_share": (place + 0.5) / 100}
     )
-    rows = rows.assign(scenario="paper", n_cells=n_cells, replicates_ok=replicates, n_null=1600)
-    rows = rows.assign(ks_pvalue=[0.5, 1e-9], null_rate=0.09, fdr=0.04, fdr_low=0.02)
-    rows = rows.assign(extrapolated=False, genes_scored=2000, wall_seconds=1)
-    defaults = {"data_differ": [], "tdeseq_is_default": False, "inferred": True, "alpha": 0.05}
-    pairs = both_sides(rows.assign(against=[peer, FAST]))
-    found = claims.simulation_claims(claims.Evidence(rows, pairs, **defaults | evidence))
-    return claims.table(list(found)).set_index("claim")["verdict"]
+    facts = {"status": "ok", "extrapolated": n_genes < 100, "genes_run": n_genes, "threads": 1}
+    row = facts | {"cpu_seconds": seconds, "hardware": "here"} | row
+    scored = genes if row["status"] == "ok" else None
+    return Result(method, "peer", case, case.size or 799, row, {}, scored, SCORER)
 
 
-@pytest.mark.parametrize(
-    ("run", "words", "verdict"),
-    [
-        ({}, "124.29 s", "not comparable"),
-        ({}, "298 times", "holds"),
-        ({"seconds": 300}, "298 times", "does not hold"),
-        ({"n_cells": 1000}, "298 times", "not comparable"),
-        ({"data_differ": ["other settings"]}, "298 times", "not comparable"),
-        ({"peer": "tdeseq"}, "4,408 times", "not comparable"),
-        ({"peer": "tdeseq", "tdeseq_is_default": True}, "4,408 times", "does not hold"),
-        ({}, "comparable with", "holds"),
-        ({"power": 0.99}, "comparable with", "does not hold"),
-        ({"replicates": 1}, "comparable with", "not comparable"),
-        ({}, "tradeseq are not uniform", "holds"),
-        ({}, "little harm", "does not hold"),
-    ],
-)
-def test_a_verdict_needs_a_comparable_measurement(run, words, verdict):
-    assert verdicts(**run).filter(like=words).tolist() == [verdict]
+def table(results, pseudotime="inferred"):
+    mixed = {"name": "mixed", "adapter": "tdeseq", "params": {"model": "lmm"}}
+    scenario = {"name": "paper", "n_cells": [10_000], "pseudotime": pseudotime}
+    tissue = {"name": "tissue", "path": "tissue.h5ad"}
+    methods = [FAST, "tdeseq", mixed]
+    plan = Plan({"name": "x", "scenarios": [scenario], "datasets": [tissue], "methods": methods})
+    return claims.table(plan, results).set_index("claim")
 
 
-def test_a_given_time_says_nothing_of_double_dipping():
-    assert verdicts(inferred=False).filter(like="little harm").empty
+def row(found, words):
+    (match,) = found.filter(like=words, axis=0).itertuples()
+    return match
 
 
-@pytest.mark.parametrize(("n_cells", "verdict"), [(35_096, "holds"), (799, "not comparable")])
-def test_only_the_papers_tissue_confirms_its_overlap(n_cells, verdict):
-    def run(method, n_found, seconds):
-        genes = pd.DataFrame({"pvalue": [0.0] * n_found + [1.0] * (100 - n_found), "zero_share": 0})
-        row = {"cpu_seconds": seconds, "extrapolated": False}
-        return Result(method, "peer", Case("tissue"), n_cells, row, {}, genes, None)
+def test_a_ratio_of_times_is_paired_and_has_students_interval():
+    fast = [run(FAST, case, seconds) for case, seconds in zip(CASES, [1, 2, 4], strict=True)]
+    slow = [run("tradeseq", case, s) for case, s in zip(CASES, [20, 50, 120], strict=True)]
+    logs = np.log([20, 25, 30])
+    low, high = np.exp(stats.ttest_1samp(logs, 0).confidence_interval())
+    claim = row(table(fast + slow), "fast as tradeSeq")
+    assert (claim.paper, claim.differs) == ("298", "")
+    assert claim.measured == f"{np.exp(logs.mean()):.3g} ({low:.3g} to {high:.3g})"
 
-    study = [run(FAST, 63, 1), run(claims.FIX, 90, 20), run("tradeseq", 100, 20)]
-    table = claims.table(list(claims.case_study_claims(study, 0.05)))
-    assert table["verdict"][:3].tolist() == [verdict] * 3
-    assert table["measured"][2].startswith("27% of 100 genes")
+
+def test_what_differs_from_the_paper_is_said_beside_the_figure():
+    small = Case("paper", 1000)
+    permute = run(PERMUTE, small, 5000, found=40, n_genes=50, hardware="old", kept_from="old")
+    found = table([run(FAST, CASES[0]), run(FAST, small, found=30), permute])
+    claim = row(found, "fast as PseudotimeDE-permute")
+    assert (claim.measured, claim.kept_from) == ("5,000", "old")
+    assert claim.differs.split("; ") == [
+        "1,000 cells",
+        "a sample of 50 genes",
+        "one replicate",
+        "run on different machines",
+    ]
+    assert row(found, "permute finds").measured == "10 genes, zero in 30% to 40% of cells"
+    assert row(found, "fast as tradeSeq").measured == "not run"
+
+
+def test_a_run_that_passed_its_limit_is_a_result():
+    large = Case("paper", 50_000)
+    stopped = run("mixed", large, status="out_of_memory", message="used more than 9 MB")
+    found = table([run(FAST, CASES[0]), stopped, run("tdeseq", large, 1800)])
+    assert row(found, "mixed model at 50,000").measured == "not finished: used more than 9 MB"
+    assert row(found, "linear model at 50,000").measured == "0.5 CPU hours"
+
+
+@pytest.mark.parametrize(("pseudotime", "start"), [("inferred", "25.0% ("), ("given", "not run")])
+def test_only_an_inferred_time_speaks_of_double_dipping(pseudotime, start):
+    found = table([run(FAST, case, found=40) for case in CASES], pseudotime)
+    assert row(found, "Null genes with").measured.startswith(start)
+    assert row(found, "power of PseudotimeDE-fast").measured.startswith("FDR 0.500 (")
+    assert row(found, "fast pass a KS").measured.startswith("in 0 of 3 replicates")
+
+
+def test_the_case_study_counts_the_overlap():
+    tissue = Case("tissue")
+    study = [run(FAST, tissue, 1, 63), run(FIX, tissue, 20, 90), run("tradeseq", tissue, 30, 100)]
+    found = table([run(FAST, CASES[0]), *study]).query("part == 'Case study'")["measured"]
+    assert found.iloc[0] == "tissue, 799 cells x 100 genes"
+    assert [text.split()[0] for text in found[1:]] == ["20", "63.0%", "27.0%", "37.0%"]
+
+
+def test_without_the_papers_method_there_are_no_claims():
+    assert table([run("tradeseq", CASES[0])]).empty

@@ -1,18 +1,23 @@
 import hashlib
+import os
+import shutil
 import subprocess
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 from threading import Thread
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from support import need_r
 
 import ptde
-from benchmark.data import datasets, inference, scenarios
+from benchmark.data import datasets, inference, r_call, scenarios
 from benchmark.errors import BenchmarkError
-from benchmark.plan import config
+from benchmark.plan import config, plugins
+from benchmark.plan.downloads import Download
 from benchmark.runner import method_input
 from benchmark.storage import read_table
 
@@ -38,6 +43,50 @@ def test_a_download_is_kept_only_with_the_right_checksum(server, tmp_path):
     blob = subprocess.check_output(["git", "hash-object", source], text=True).strip()
     datasets.download(f"{server}/source", f"git-blob:{blob}", target)
     assert target.read_bytes() == b"counts"
+    with pytest.raises(BenchmarkError, match="6, not 7"):
+        datasets.download(f"{server}/source", "bytes:7", target)
+
+
+@pytest.mark.parametrize(
+    ("loader", "prepared"), [("pancreas", "pancreas_15958genes"), ("paul", "paul15_3004genes")]
+)
+def test_a_loader_gives_the_published_cells(loader, prepared, real_data, server, tmp_path, project):
+    if not (sources := os.environ.get("PTDE_TEST_SOURCES")):
+        pytest.skip("PTDE_TEST_SOURCES does not name a folder with the loaders' source files")
+    for url, checksum in plugins.load(plugins.locate("loader", loader), "load").DOWNLOADS.items():
+        shutil.copy(Download(url, checksum).address(sources), tmp_path)
+    project.configure(datasets=[{"name": "d", "loader": loader}], methods=["ptde"], mirror=server)
+    project.snakemake("results/test/loaded/d.h5ad")
+    ours = anndata.read_h5ad(project.results / "loaded" / "d.h5ad")
+    theirs = anndata.read_h5ad(real_data / f"{prepared}.h5ad")
+    assert (ours.X != theirs.X).nnz == 0
+    assert ours.var_names.equals(theirs.var_names)
+    pd.testing.assert_frame_equal(ours.obs.astype(str), theirs.obs[ours.obs.columns].astype(str))
+    np.testing.assert_array_equal(ours.obsm["X_umap"], theirs.obsm["X_umap"])
+
+
+def test_a_loaders_files_come_from_the_mirror(server, tmp_path, project):
+    (tmp_path / "counts.txt").write_text("1 2\n3 4\n")
+    (project.folder / "own.py").write_text(
+        "import anndata, numpy\n"
+        f"DOWNLOADS = {{'{server}/gone/counts.txt': 'bytes:8'}}\n"
+        "def load(file): return anndata.AnnData(numpy.loadtxt(file))\n"
+    )
+    project.configure(datasets=[{"name": "d", "loader": "own.py"}], methods=["ptde"], mirror=server)
+    project.snakemake("results/test/loaded/d.h5ad")
+    assert anndata.read_h5ad(project.results / "loaded" / "d.h5ad").X.tolist() == [[1, 2], [3, 4]]
+
+
+def test_the_fibroblasts_lineage_is_read_from_a_seurat_object(tmp_path):
+    """The real file is too large for a test, so Seurat itself saves a small one of its kind."""
+    need_r("SeuratObject")
+    r_call.call(Path(__file__).with_name("small_seurat.R"), "write", path=tmp_path / "o.rds")
+    subprocess.run(["gzip", tmp_path / "o.rds"], check=True)  # a second time, as GEO does
+    data = plugins.load(plugins.locate("loader", "fibroblasts"), "load").load(tmp_path / "o.rds.gz")
+    assert data.to_df().T.to_dict("list") == {"a": [1, 2], "b": [3, 4], "d": [7, 8]}
+    assert data.obs["cell_type"].tolist() == ["Alveolar", "Alveolar", "Fibrotic"]
+    assert data.obsm["X_umap"].tolist() == [[1, 5], [2, 6], [4, 8]]
+    data.write_h5ad(tmp_path / "saved.h5ad")
 
 
 def prepare(folder, **entry):

@@ -27,6 +27,7 @@ def test_genes_are_counted_in_whole_numbers(tmp_path, monkeypatch):
 def test_the_time_axis_has_numbers_when_times_are_close(tmp_path):
     key = {"method": "a", "scenario": "s", "n_cells": 300, "role": "peer", "extrapolated": False}
     summary = key | {"cpu_seconds": 0.031, "wall_seconds": 0.033, "wall_basis": "one process"}
+    summary["status"] = "ok"
     case = {"scenario": "s", "n_genes": 9, "focus": True}
     figure = Figure()
     runtime.draw(figure, tables(tmp_path, summary=summary, cases=case, methods=key | {"task": "t"}))

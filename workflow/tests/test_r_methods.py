@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from support import ROOMY, SIMULATOR_OF, make_case, need_r, run_adapter, task_for
+from support import ROOMY, SIMULATOR_OF, TINY, make_case, need_r, run_adapter, task_for
 
-from benchmark.data import cases, inference, scenarios, slingshot
-from benchmark.plan import adapters
+import ptde
+from benchmark.data import cases, inference, scenarios, simulation, slingshot
+from benchmark.data.reference import sample
+from benchmark.plan import adapters, plugins
 from benchmark.plan.plugins import SCRIPTS
 from benchmark.plan.tasks import Inference
 from benchmark.runner import method_input
 from benchmark.runner.shard import execute
 from benchmark.runner.size_factors import size_factors
 from benchmark.scoring import merging
+from benchmark.storage import read_table
 
 R_METHODS = sorted(path.stem for path in (SCRIPTS / "methods").glob("*.R"))
 RSCRIPT = shutil.which("Rscript", path=Path(sys.executable).parent) or "Rscript"
@@ -117,6 +120,29 @@ def test_slingshot_recovers_a_trajectory():
     with slingshot.session() as infer:
         time = infer(data.X, seed=0)
     assert abs(stats.spearmanr(time, data.obs["pseudotime"]).statistic) > 0.9
+
+
+def test_scdesign3_draws_the_references_genes_with_and_without_their_trends(tmp_path):
+    need_r("scDesign3")
+    reference = make_case(tmp_path / "reference", "fitted", 400, 12, de_fraction=1)
+    simulator, model = plugins.locate("simulator", "scdesign3"), tmp_path / "model"
+    settings = {"de_fraction": 0.3}
+    simulation.fit(model, simulator, settings, 10, 1, reference)
+    simulation.simulate(tmp_path, simulator, settings, 4000, 10, 2, reference, model)
+    inference.assign(tmp_path)
+    data, real = cases.read(tmp_path), sample(cases.read(reference), n_genes=10, seed=1)
+    np.testing.assert_allclose(data.X.mean(axis=0), real.counts.mean(axis=0), rtol=0.2)
+    pvalues = ptde.association_test(data, "pseudotime", depth=None)["pvalue"].to_numpy()
+    is_de = read_table(tmp_path / "truth.tsv")["is_de"].to_numpy()
+    assert is_de.sum() == 3
+    assert pvalues[is_de].max() < 1e-6 < 1e-3 < pvalues[~is_de].min()
+
+
+def test_a_missing_simulator_stops_the_workflow_before_any_work(project, monkeypatch):
+    monkeypatch.setenv("PTDE_R_PYTHON", str(project.folder / "absent"))
+    project.configure(scenarios=[TINY | {"simulator": "scdesign3"}], methods=["ptde"])
+    assert "needs R with scDesign3" in project.snakemake(ok=False)
+    assert not project.stamps()
 
 
 def test_each_r_warning_is_shown_once(case, tmp_path, capfd):

@@ -11,7 +11,6 @@ from scipy import sparse, stats
 from support import (
     ROOMY,
     is_gone,
-    make_case,
     need_r,
     run_adapter,
     task_for,
@@ -20,7 +19,6 @@ from support import (
 )
 
 from benchmark.plan.plugins import SCRIPTS
-from benchmark.runner import kept
 from benchmark.runner.answers import judge, without_rounding
 from benchmark.runner.shard import execute
 from benchmark.runner.size_factors import size_factors
@@ -218,19 +216,3 @@ def test_size_factors_do_not_follow_the_genes_that_change():
 
     assert bias(counts.sum(axis=1).A1) > 0.8
     assert abs(bias(size_factors(counts, time))) < 0.15
-
-
-def test_a_kept_run_stands_in_only_for_the_same_run(case, tmp_path):
-    task = task_for(case, write_adapter(tmp_path, HALF, header="#| requires: [numpy]"))
-    kept.write([execute(task, ROOMY)], tmp_path / "kept.zip")
-    absent = replace(task, kept=tmp_path / "kept.zip", versions={"numpy": None})
-    record = execute(absent, ROOMY)
-    assert (record["status"], record["kept"], record["answer"]["pvalue"][0]) == ("ok", True, 0.5)
-    assert kept.look_up(absent.kept, record["fingerprint"], task.versions)
-    assert not kept.look_up(absent.kept, record["fingerprint"], task.versions | {"numpy": "0.1"})
-
-    other = make_case(tmp_path / "other", "fitted", 150, 250, batches=2, seed=2)
-    for change in ({"params": {"k": 1}}, {"case": other}, {"gene_sample": 9}):
-        assert execute(replace(absent, **change), ROOMY)["status"] == "not_installed"
-    write_adapter(tmp_path, "return None")
-    assert execute(absent, ROOMY)["status"] == "not_installed"

@@ -52,7 +52,8 @@ def test_without_truth_there_is_no_accuracy():
 def test_the_interval_is_wilsons_unless_replicates_disagree():
     wilson = stats.binomtest(30, 100).proportion_ci(method="wilson")
     assert scoring.interval(pd.Series([0.3, 0.3]), 100) == pytest.approx(wilson, abs=1e-4)
-    assert scoring.interval(pd.Series([0.2, 0.4]), 100) == pytest.approx((0.104, 0.496))
+    student = stats.ttest_1samp([0.3, 0.4, 0.5], 0).confidence_interval()
+    assert scoring.interval(pd.Series([0.3, 0.4, 0.5]), 100) == pytest.approx(student)
 
 
 def record(n_genes, probe_genes=0, status="ok", subsamples=0):
@@ -123,7 +124,7 @@ def test_auprc_is_scikit_learns_average_precision():
     assert score(pvalues)["auprc"] == pytest.approx(average_precision_score(IS_DE, -pvalues))
 
 
-def test_the_best_peer_is_found_on_shared_genes_and_needs_every_replicate():
+def test_the_best_peer_is_found_on_shared_genes_and_replicates():
     truth = pd.DataFrame({"is_de": np.arange(40) % 2 == 0})
 
     def runs(method, role, n_genes, missed, replicates=2):
@@ -136,8 +137,10 @@ def test_the_best_peer_is_found_on_shared_genes_and_needs_every_replicate():
         + runs("arm", "ours", 40, [])
         + runs("whole", "peer", 40, [0])
         + runs("sampled", "peer", 20, [0])
-        + runs("once", "peer", 40, [], replicates=1)
+        + runs("once", "peer", 40, [0, 2], replicates=1)
     )
     table = pd.DataFrame(rows).set_index("method")
-    assert table["lead"].to_dict() == pytest.approx({"arm": -0.1, "whole": -0.05, "sampled": -0.1})
+    leads = {"arm": -0.1, "whole": -0.05, "sampled": -0.1, "once": 0}
+    assert table["lead"].to_dict() == pytest.approx(leads)
+    assert table["replicates"].tolist() == [2, 2, 2, 1]
     assert table.index[table["is_best_peer"]].tolist() == ["sampled"]

@@ -36,6 +36,8 @@ def download(url: str, checksum: str, path: Path) -> None:
 
 
 def _digest(path: Path, kind: str) -> str:
+    if kind == "bytes":  # for a file whose host publishes no checksum
+        return str(path.stat().st_size)
     start = (
         hashlib.sha1(b"blob %d\0" % path.stat().st_size)
         if kind == "git-blob"
@@ -45,9 +47,10 @@ def _digest(path: Path, kind: str) -> str:
         return hashlib.file_digest(file, lambda: start).hexdigest()
 
 
-def load(loader: Path, path: Path) -> None:
+def load(loader: Path, files: list[Path], path: Path) -> None:
+    """`files` are those of the loader's DOWNLOADS, in their order."""
     with replacing(path) as draft:
-        plugins.load(loader, "load").load().write_h5ad(draft)
+        plugins.load(loader, "load").load(*files).write_h5ad(draft)
 
 
 def prepare(path: Path, case: Path, wanted: Selection, seed: int) -> None:

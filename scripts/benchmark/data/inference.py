@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
+from benchmark import fingerprints, kept
+from benchmark.machine import hardware
 from benchmark.plan.tasks import Inference
 from benchmark.stopwatch import stopwatch
 from benchmark.storage import read_table, replacing, write_json, write_table
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 GIVEN = Inference()
+_DECIMALS = 8  # of an inferred time in [0, 1]: enough to order the cells, and small to keep
 
 # Matrices and SciPy are imported where they are used: a given pseudotime should not wait for them.
 
@@ -24,15 +28,23 @@ def assign(case: Path, inference: Inference = GIVEN) -> None:
     """Write the pseudotime that methods test."""
     table = read_table(case / "given.tsv")
     given = table["pseudotime"].copy()
+    facts: dict[str, Any] = {"pseudotime": "given"}
     if inference.source != "given":
-        with _inferring(inference) as infer:
-            table["pseudotime"] = infer(_counts(case), seed=inference.seed)
-    agreement = table["pseudotime"].rank().corr(given.rank())
-    if agreement < 0:  # an inferred curve has no direction of its own
-        table["pseudotime"] = 1 - table["pseudotime"]
+        fingerprint = fingerprints.of_pseudotime(case, inference)
+        facts = kept.look_up(inference.kept, fingerprint) or _infer(case, inference, given)
+        table["pseudotime"], facts["fingerprint"] = facts.pop("times"), fingerprint
     write_table(table, case / "pseudotime.tsv")
-    summary = {"pseudotime": inference.source, "pseudotime_spearman": abs(agreement)}
-    write_json(summary, case / "pseudotime.json")
+    facts["pseudotime_spearman"] = table["pseudotime"].rank().corr(given.rank())
+    write_json(facts, case / "pseudotime.json")
+
+
+def _infer(case: Path, inference: Inference, given: pd.Series) -> dict[str, Any]:
+    with _inferring(inference) as infer:
+        time = pd.Series(infer(_counts(case), seed=inference.seed))
+    if time.rank().corr(given.rank()) < 0:  # an inferred curve has no direction of its own
+        time = 1 - time
+    source = "slingshot" if inference.r_python else "principal-curve"
+    return {"pseudotime": source, "hardware": hardware(), "times": time.round(_DECIMALS)}
 
 
 def subsample(case: Path, n: int, inference: Inference) -> None:
@@ -59,8 +71,8 @@ def _counts(case: Path) -> "csr_matrix":
 def _inferring(inference: Inference) -> Iterator[Callable[..., np.ndarray]]:
     from benchmark.data import pseudotime, slingshot
 
-    is_ours = inference.source == "principal-curve"
-    source = nullcontext(pseudotime.infer) if is_ours else slingshot.session(inference.r_python)
+    r_python = inference.r_python
+    source = slingshot.session(r_python) if r_python else nullcontext(pseudotime.infer)
     with source as infer:
 
         def on_smoothed_counts(counts: "csr_matrix", *, seed: int) -> np.ndarray:

@@ -11,6 +11,22 @@ from benchmark.data import cases
 from benchmark.draw import Draw, require
 from benchmark.plan.entries import TASK_COLUMNS
 from benchmark.plan.simulators import Simulator
+from benchmark.storage import replacing
+
+
+def fit(
+    model: Path,
+    simulator: Path,
+    settings: dict[str, Any],
+    n_genes: int,
+    seed: int,
+    reference: Path | None = None,
+) -> None:
+    """The slow part of a simulator that has one, which all of a scenario's matrices share."""
+    cells = cases.read(reference) if reference else None
+    with replacing(model) as draft:
+        draw = Draw(cells.n_obs if cells is not None else 0, n_genes, seed, cells, draft)
+        Simulator(simulator, settings).fit(draw)
 
 
 def simulate(
@@ -21,9 +37,11 @@ def simulate(
     n_genes: int,
     seed: int,
     reference: Path | None = None,
+    model: Path | None = None,
 ) -> None:
     source = Simulator(simulator, settings)
-    drawn = source.simulate(Draw(n_cells, n_genes, seed, reference and cases.read(reference)))
+    cells = cases.read(reference) if reference else None
+    drawn = source.simulate(Draw(n_cells, n_genes, seed, cells, model))
     counts = cases.tidy(drawn.counts)
     obs = pd.DataFrame({name: np.asarray(column) for name, column in drawn.cells.items()})
     needed = ["pseudotime", *TASK_COLUMNS[source.task], *drawn.covariates]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from benchmark.errors import BenchmarkError, unknown_name
+from benchmark.plan.config import kept_folder
 from benchmark.plan.entries import BySize, Config
 from benchmark.plan.plugins import local_path
 from benchmark.plan.runs import Method
@@ -27,8 +28,8 @@ def check(config: Config, methods: Iterable[Method]) -> None:
     for dataset in config.datasets:
         if [dataset.path, dataset.url, dataset.loader].count(None) != 2:
             raise BenchmarkError(f"Data set {dataset.name!r} needs a path or a url or a loader.")
-    if config.kept and not local_path(config.kept).is_file():
-        raise BenchmarkError(f"There is no file of kept runs {config.kept!r}.")
+    if config.kept and not (kept_folder(config.kept).is_dir() or local_path(config.kept).exists()):
+        raise BenchmarkError(f"There is no folder of kept answers {config.kept!r}.")
     for method in methods:
         _check_method(method, sources)
 

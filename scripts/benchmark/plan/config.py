@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from benchmark.errors import BenchmarkError, unknown_name
 from benchmark.plan.entries import Config
-from benchmark.plan.plugins import REPOSITORY
+from benchmark.plan.plugins import REPOSITORY, local_path
 
 _SCHEMA = REPOSITORY / "workflow" / "schemas" / "config.schema.yaml"
 _EXPONENT_FORM = re.compile(r"-?\d+(\.\d*)?[eE][-+]?\d+")  # YAML 1.1 leaves 1e-3 as text
@@ -23,6 +23,11 @@ Entry = dict[str, Any]
 
 def read(path: Path) -> Entry:
     return yaml.safe_load(path.read_text(encoding="utf-8"))
+
+
+def kept_folder(text: str) -> Path:
+    """A config of release 0.2.0 names a .zip archive. Its answers are now in a folder beside it."""
+    return local_path(text.removesuffix(".zip"))
 
 
 def validated(config: Mapping[str, Any]) -> Config:

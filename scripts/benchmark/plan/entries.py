@@ -82,3 +82,4 @@ class Config:
     metrics: list[str]
     controls: bool
     kept: str | None = None
+    mirror: str | None = None

@@ -9,7 +9,7 @@ from typing import Any
 from benchmark.errors import BenchmarkError
 from benchmark.plan import adapters, plugins
 from benchmark.plan.checks import check
-from benchmark.plan.config import validated
+from benchmark.plan.config import kept_folder, validated
 from benchmark.plan.entries import ScenarioEntry
 from benchmark.plan.environment import CONDA_PYTHON, Environment, Versions
 from benchmark.plan.runs import Case, Method, Run
@@ -30,6 +30,7 @@ class Plan:
         """`conda` says that Snakemake gives each job a conda environment."""
         self.config, self.conda = validated(config), conda
         self.folder = Path("results", self.config.name)
+        self.kept = kept_folder(self.config.kept) if self.config.kept else None
         self.scenarios = {entry.name: entry for entry in self.config.scenarios}
         self.datasets = {entry.name: entry for entry in self.config.datasets}
         self.methods = {e.name: Method(e, adapters.find(e.adapter)) for e in self.config.methods}
@@ -103,16 +104,18 @@ class Plan:
         """How pseudotime is inferred for `case` if none is given, and for its subsamples."""
         scenario, seed = self.scenarios.get(case.scenario), self.seed(case.id, "pseudotime")
         smooth = scenario.smooth if scenario else None
-        if (scenario and scenario.pseudotime == "principal-curve") or not self._has_slingshot:
-            return Inference("principal-curve", smooth, seed)
-        return Inference("slingshot", smooth, seed, Environment("R").interpreter)
+        if scenario and scenario.pseudotime == "principal-curve":
+            return Inference("principal-curve", smooth, seed, kept=self.kept)
+        r_python = Environment("R").interpreter if self._has_slingshot else None
+        return Inference("inferred", smooth, seed, r_python, self.kept)
 
     @cached_property
     def _has_slingshot(self) -> bool:
         return all(Environment("R").versions(["slingshot"]).values())
 
     def task(self, run: Run) -> Task:
-        method, kept = run.method, self.config.kept
+        method = run.method
+        subsamples = method.entry.subsamples or method.adapter.subsamples
         return Task(
             case=self.data_folder(run.case),
             adapter=method.adapter.path,
@@ -122,10 +125,11 @@ class Plan:
             params=method.params,
             threads=method.entry.threads,
             seed=self.seed(run.case.id),
-            subsamples=method.entry.subsamples or method.adapter.subsamples,
+            subsamples=subsamples,
+            inference=self.inference(run.case) if subsamples else Inference(),
             subset=method.adapter.subset,
             gene_sample=run.gene_sample,
-            kept=plugins.local_path(kept) if kept and not method.is_ours else None,
+            kept=None if method.is_ours else self.kept,
         )
 
     def _environment(self, method: Method) -> Environment:

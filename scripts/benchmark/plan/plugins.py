@@ -21,7 +21,8 @@ def local_path(text: str) -> Path:
 def shipped(kind: str) -> dict[str, Path]:
     """By name, the files in scripts/methods/, scripts/simulators/ and so on."""
     files = sorted((SCRIPTS / f"{kind}s").iterdir())
-    return {file.stem: file for file in files if file.suffix.lower() in LANGUAGES}
+    suffixes = LANGUAGES if kind == "method" else [".py"]
+    return {file.stem: file for file in files if file.suffix.lower() in suffixes}
 
 
 def locate(kind: str, name_or_path: str) -> Path:

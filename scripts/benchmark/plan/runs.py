@@ -20,6 +20,11 @@ class Case:
     def id(self) -> str:
         return f"{self.scenario}/{self.size or 'all'}-{self.replicate}"
 
+    @property
+    def place(self) -> tuple[str, int | None]:
+        """What replicates have in common."""
+        return self.scenario, self.size
+
     def choose(self, setting: BySize | None) -> int | None:
         """A setting's value here: under this scenario's name, else the last size reached."""
         if not isinstance(setting, dict):

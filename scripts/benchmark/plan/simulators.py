@@ -23,6 +23,8 @@ class Simulator:
         self.task: str = getattr(self._module, "TASK", "association")
         if self.task not in TASK_COLUMNS:
             raise unknown_name("task", self.task, TASK_COLUMNS)
+        self.r_packages: list[str] = getattr(self._module, "R_PACKAGES", [])
+        self.has_fit = hasattr(self._module, "fit")
         kind: Any = getattr(self._module, "Settings", _NoSettings)
         known = [field.name for field in fields(kind)]
         for name in settings:
@@ -33,6 +35,9 @@ class Simulator:
         except ValidationError as error:
             faults = [" ".join(map(str, [*e["loc"], e["msg"]])) for e in error.errors()]
             raise BenchmarkError("; ".join(faults)) from None
+
+    def fit(self, draw: Draw) -> None:
+        self._module.fit(draw, self.settings)
 
     def simulate(self, draw: Draw) -> Simulated:
         return self._module.simulate(draw, self.settings)

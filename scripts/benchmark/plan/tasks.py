@@ -8,6 +8,17 @@ from benchmark.plan.environment import Environment, Versions
 
 
 @dataclass(frozen=True)
+class Inference:
+    """Where a case's pseudotime comes from."""
+
+    source: str = "given"  # or principal-curve; or inferred, which is by Slingshot if it is there
+    smooth: int | None = None
+    seed: int = 0
+    r_python: str | None = None  # the interpreter of an R that has Slingshot
+    kept: Path | None = None  # a folder that may hold the pseudotime already
+
+
+@dataclass(frozen=True)
 class Task:
     """All that decides a run's answer. Limits are left out: raising one reruns nothing."""
 
@@ -20,9 +31,14 @@ class Task:
     threads: int
     seed: int
     subsamples: int
+    inference: Inference  # of the subsamples
     subset: str
     gene_sample: int | None
-    kept: Path | None  # an archive that may hold the answer already
+    kept: Path | None  # a folder that may hold the answer already
+
+    @property
+    def can_run(self) -> bool:
+        return self.versions is None or all(self.versions.values())
 
 
 @dataclass(frozen=True)
@@ -30,13 +46,3 @@ class Limits:
     seconds: float
     megabytes: float
     last_attempt: bool = True
-
-
-@dataclass(frozen=True)
-class Inference:
-    """Where a case's pseudotime comes from."""
-
-    source: str = "given"  # or principal-curve, or slingshot
-    smooth: int | None = None
-    seed: int = 0
-    r_python: str | None = None  # for Slingshot

@@ -15,16 +15,14 @@ from benchmark.report.style import (
     say_empty,
 )
 
-_SCORES = {"fdr": "FDR", "power_at_fdr": "Power at equal FDR", "auprc": "AUPRC"}
+_SCORES = {"fdr": "FDR", "power": "Power", "power_at_fdr": "Power at equal FDR"}
 
 
 def draw(figure: FigureBase, tables: Tables) -> None:
-    """At the size where most methods ran: at the largest, all of them find every gene."""
     rows = tables.in_focus(tables.measured).dropna(subset="fdr")
+    rows = rows[rows["n_cells"] == tables.case("focus")["n_cells"]].reset_index(drop=True)
     if rows.empty:
         return say_empty(figure, "No finished run has a known truth.")
-    rows = rows[rows["n_cells"] == rows["n_cells"].mode().min()]
-    rows = rows[rows["replicates"] == rows["replicates"].max()].reset_index(drop=True)
     figure.suptitle(f"Accuracy ({describe(rows.iloc[0])})")
     baseline, matched = rows["method"].iloc[0], tables.in_focus(tables["matched"])
     same_genes = rows.loc[rows["extrapolated"], ["method", "n_cells"]].join(
@@ -35,16 +33,17 @@ def draw(figure: FigureBase, tables: Tables) -> None:
     for ax, (name, label) in zip(axes, _SCORES.items(), strict=True):
         for place, method in rows["method"].items():
             own = rows.loc[[place]]
-            bars = error_bars(own, name) if name == "fdr" else None
+            bars = error_bars(own, name) if f"{name}_low" in own else None
             mark(ax, own[name], [place], tables.colours[method], own["extrapolated"], xerr=bars)
         crosses = ax.scatter(same_genes[name], same_genes.index + 0.25, 20, GREY, "x", lw=1)
         ax.set_xlabel(label)
-        ax.margins(x=0.1)
+        if name != "fdr":
+            ax.set_xlim(min(0.9, ax.get_xlim()[0]), 1.01)
         ax.locator_params(axis="x", nbins=3)
         ax.grid(axis="x", color=PALE)
     axes[0].axvline(tables.alpha, color="black", ls="--", lw=0.8)
     labels = [
-        row.method + (f"\n{row.genes_scored:,.0f} genes" if row.extrapolated else "")
+        f"{row.method}\n{row.genes_scored:,.0f} genes \N{MULTIPLICATION SIGN} {row.replicates}"
         for row in rows.itertuples()
     ]
     axes[0].set_yticks(rows.index, labels, size=8)

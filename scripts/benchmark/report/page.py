@@ -12,7 +12,7 @@ from benchmark.report.style import KEY, PLACE, Tables
 from benchmark.storage import replacing
 
 _TEMPLATES = REPOSITORY / "workflow" / "report"
-_SHOWN = ("runs", "versus", "claims", "cases", "methods", "metrics")
+_SHOWN = ("runs", "versus", "cases", "methods", "metrics")
 
 
 def write(tables: Path, figures: Path, alpha: float, fidelity: list[str], report: Path) -> None:
@@ -37,6 +37,8 @@ def write(tables: Path, figures: Path, alpha: float, fidelity: list[str], report
     page = environment.get_template("report.html.j2").render(
         {name: data[name] for name in _SHOWN},
         summary=summary,
+        claims=data["claims"].fillna(""),
+        origins=data.origins(),
         boards=list(boards(data)),
         shades=SHADES,
         name=report.parent.name,

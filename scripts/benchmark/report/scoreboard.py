@@ -71,6 +71,8 @@ def _cell(ax: Axes, x: float, y: float, row: Any) -> None:
     ax.add_patch(Rectangle((x, y), 1, 1, facecolor=SHADES[row.verdict], edgecolor="white"))
     if row.status != "ok":
         above, below = "failed", row.status.replace("_", " ")
+    elif pd.isna(row.genes_scored):
+        above, below = "", "timed only"
     elif pd.isna(row.fdr):
         above, below = f"{row.discoveries:,.0f}", f"of {row.genes_scored:,.0f} found"
     else:

@@ -60,6 +60,16 @@ class Tables:
         """The case that is the `focus` or the `case_study`."""
         return self["cases"].query(role).iloc[0]
 
+    def origins(self, scenario: str | None = None) -> list[str]:
+        """Sentences that say on which machine each method ran, and whether it was kept."""
+        runs = self["runs"].query("status != 'not_installed'")
+        runs = runs[runs["scenario"] == scenario] if scenario else runs
+        return [
+            f"{'Answers and times kept from a run' if kept else 'Run here,'} on {machine}: "
+            f"{', '.join(own['method'].unique())}."
+            for (kept, machine), own in runs.groupby(["kept", "hardware"])
+        ]
+
     def in_focus(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["scenario"] == self.case("focus")["scenario"]]
 

@@ -4,6 +4,7 @@ from collections import Counter
 from math import isnan
 from typing import Any
 
+COLUMNS = ["pvalue", "qvalue"]  # what is read from a method's result
 _ROUNDING = 1e-5  # mgcv's numerical integration leaves p-values as low as -2e-7
 
 
@@ -20,7 +21,7 @@ def without_rounding(answer: dict[str, list[Any]]) -> dict[str, list[Any]]:
 def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
     """A status (ok, invalid or all_na), and all that is wrong."""
     returned, asked = Counter(answer["gene"]), set(genes)
-    columns = {name: answer[name] for name in ("pvalue", "qvalue") if name in answer}
+    columns = {name: answer[name] for name in COLUMNS if name in answer}
     if not columns:
         return "invalid", "the result has no pvalue column"
     if any(len(values) != len(answer["gene"]) for values in columns.values()):

@@ -76,7 +76,7 @@ function(task, folder) {
       if (!is.list(result) || is.null(result[["gene"]])) {
         stop("run() must return a vector named by gene, or a data frame with a gene column")
       }
-      numbers <- lapply(as.list(result)[intersect(c("pvalue", "qvalue"), names(result))], as.double)
+      numbers <- lapply(as.list(result)[intersect(task$columns, names(result))], as.double)
       c(list(gene = as.character(result[["gene"]])), lapply(numbers, \(x) replace(x, is.na(x), NaN)))
     }
   )

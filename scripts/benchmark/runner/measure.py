@@ -26,9 +26,8 @@ class Method(Protocol):
     def answer(self) -> dict[str, list[Any]]: ...
 
 
-def work(open_method: Callable[[Order, Path], Method]) -> None:
-    """A worker's whole life: read task.json in the folder it is given, and write outcome.json."""
-    folder = Path(sys.argv[1])
+def work(open_method: Callable[[Order, Path], Method], folder: Path) -> None:
+    """A worker's whole life: read task.json in `folder`, and write outcome.json there."""
     task = json.loads((folder / "task.json").read_text(encoding="utf-8"))
     try:
         outcome = _measure(open_method(task, folder), task)

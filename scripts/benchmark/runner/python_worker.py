@@ -1,6 +1,7 @@
 """Run a Python adapter."""
 
 import random
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +48,9 @@ class PythonMethod:
             table = table.to_frame("pvalue")
         if not isinstance(table, pd.DataFrame):
             raise TypeError(f"run() returned {type(table).__name__}, not a Series or a DataFrame")
-        values = table.filter(items=["pvalue", "qvalue"]).astype(float).to_dict("list")
+        values = table.filter(items=self.task["columns"]).astype(float).to_dict("list")
         return {"gene": [str(gene) for gene in table.get("gene", table.index)], **values}
 
 
 if __name__ == "__main__":
-    work(PythonMethod)
+    work(PythonMethod, Path(sys.argv[1]))

@@ -1,6 +1,7 @@
 """Run an R adapter through rpy2. Names and parameters cross as R values, never as R code."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -52,4 +53,4 @@ class RMethod:
 
 
 if __name__ == "__main__":
-    work(RMethod)
+    work(RMethod, Path(sys.argv[1]))

@@ -1,7 +1,5 @@
 """One job: run a method on its share of a case's genes, and write one record, whatever happens."""
 
-import platform
-import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,12 +8,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import psutil
 
+from benchmark import fingerprints, kept
+from benchmark.machine import hardware
 from benchmark.plan.environment import Environment
 from benchmark.plan.tasks import Limits, Task
-from benchmark.runner import kept
-from benchmark.runner.answers import judge, without_rounding
+from benchmark.runner import recall
+from benchmark.runner.answers import COLUMNS, judge, without_rounding
+from benchmark.runner.measure import Order
 from benchmark.runner.supervisor import supervise
 from benchmark.storage import read_json, read_table, write_json
 
@@ -27,22 +27,19 @@ def run(task: Task, shard: int, n_shards: int, threads: int, limits: Limits, rec
     """`threads` is what Snakemake grants, which may be fewer than the task asks for."""
     outcome = execute(replace(task, threads=threads), limits, shard, n_shards)
     print(outcome["status"], outcome["message"])
-    if outcome["status"] == "out_of_memory" and not limits.last_attempt:
+    is_final = limits.last_attempt or outcome.get("kept")
+    if outcome["status"] == "out_of_memory" and not is_final:
         sys.exit("Failing this attempt, so that Snakemake makes another with more memory.")
     write_json(outcome, record)
 
 
 def execute(task: Task, limits: Limits, shard: int = 1, n_shards: int = 1) -> dict[str, Any]:
-    versions = task.versions or task.environment.versions(task.requires)
-    fingerprint = kept.fingerprint(task, shard, n_shards)
-    if task.kept and (earlier := kept.look_up(task.kept, fingerprint, versions)):
-        return earlier
+    order = _order(task, shard, n_shards)
+    genes, fingerprint = order["genes"], fingerprints.of_run(task, order)
+    if (earlier := kept.look_up(task.kept, fingerprint)) and recall.stands(earlier, limits):
+        return recall.unpacked(earlier, genes)
 
-    table = read_table(task.case / "genes.tsv")
-    sampled = (task.gene_sample or len(table)) < len(table)
-    if sampled:
-        table = table.sort_values("sample_order").head(task.gene_sample)
-    genes = table["gene"].tolist()[shard - 1 :: n_shards]
+    versions = task.versions or task.environment.versions(task.requires)
     record: dict[str, Any] = {
         "format": RECORD_FORMAT,
         "fingerprint": fingerprint,
@@ -50,6 +47,7 @@ def execute(task: Task, limits: Limits, shard: int = 1, n_shards: int = 1) -> di
         "message": "",
         "genes": genes,
         "threads": task.threads,
+        "limits": {"seconds": limits.seconds, "megabytes": limits.megabytes},
         "versions": versions,
         "hardware": hardware(),
     }
@@ -58,13 +56,27 @@ def execute(task: Task, limits: Limits, shard: int = 1, n_shards: int = 1) -> di
     if not genes:
         return record | {"status": "error", "message": "there are more shards than genes"}
 
-    probe_genes = max(2, len(genes) // 10) if sampled and len(genes) >= 4 else 0
-    record |= _run_worker(task, genes, probe_genes, limits)
+    record |= _run_worker(task, order, limits)
     if record["status"] == "ok":
         record["costs"]["subsamples"] = _cost_of_subsamples(task)
         record["answer"] = without_rounding(record["answer"])
         record["status"], record["message"] = judge(record["answer"], genes)
     return record
+
+
+def _order(task: Task, shard: int, n_shards: int) -> Order:
+    """All that the worker is told about its input, other than where the files are."""
+    table = read_table(task.case / "genes.tsv")
+    sampled = (task.gene_sample or len(table)) < len(table)
+    if sampled:
+        table = table.sort_values("sample_order").head(task.gene_sample)
+    genes = table["gene"].tolist()[shard - 1 :: n_shards]
+    told = ("requires", "params", "threads", "seed", "subsamples", "subset")
+    return {name: getattr(task, name) for name in told} | {
+        "covariates": read_json(task.case / "case.json")["covariates"],
+        "genes": genes,
+        "probe_genes": max(2, len(genes) // 10) if sampled and len(genes) >= 4 else 0,
+    }
 
 
 def _cost_of_subsamples(task: Task) -> dict[str, float]:
@@ -74,16 +86,9 @@ def _cost_of_subsamples(task: Task) -> dict[str, float]:
         return {clock: float(stored[clock]) for clock in ("cpu", "wall")}
 
 
-def _run_worker(task: Task, genes: list[str], probe_genes: int, limits: Limits) -> dict[str, Any]:
+def _run_worker(task: Task, order: Order, limits: Limits) -> dict[str, Any]:
     environment = task.environment
-    told = ("requires", "params", "threads", "seed", "subsamples", "subset")
-    order = {name: getattr(task, name) for name in told} | {
-        "case": str(task.case),
-        "adapter": str(task.adapter),
-        "covariates": read_json(task.case / "case.json")["covariates"],
-        "genes": genes,
-        "probe_genes": probe_genes,
-    }
+    order = order | {"case": str(task.case), "adapter": str(task.adapter), "columns": COLUMNS}
     with TemporaryDirectory(prefix="ptde-run-") as name:
         folder = Path(name)
         write_json(order, folder / "task.json")
@@ -100,11 +105,3 @@ def _run_worker(task: Task, genes: list[str], probe_genes: int, limits: Limits) 
             return {"status": "crashed", "message": "exited without an answer"}
         outcome = read_json(folder / "outcome.json")
     return outcome | {"peak_mb": max(outcome["peak_mb"], ending.peak_mb)}
-
-
-def hardware() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
-    processor = model[1] if model else platform.machine()
-    memory = psutil.virtual_memory().total / 2**30
-    return f"{processor}, {psutil.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}"

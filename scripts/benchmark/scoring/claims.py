@@ -1,227 +1,242 @@
-"""Each of the paper's claims beside what this run measured, with a verdict where the two compare.
+"""The paper's findings, each beside what this run measured and what differs in the set-up.
 
-They concern the R package, so they are judged on `pseudotimede-fast` in the scenario named `paper`.
+They concern the R package, so they are measured on `pseudotimede-fast`, in the scenario named
+`paper` and in any variant of it, such as `paper-scdesign3`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from benchmark.plan.plan import PAPER_FOCUS_CELLS, PAPER_SCENARIO, Plan
-from benchmark.scoring.collection import Result, answers, found_on_shared_genes, groups
-from benchmark.scoring.ranking import both_sides
+from benchmark.scoring.collection import Result, found_on_shared_genes, groups, kept_from
+from benchmark.scoring.scores import interval, margin, over_replicates
 
 FAST, FIX, PERMUTE = "pseudotimede-fast", "pseudotimede-fix", "pseudotimede-permute"
-SPEED_UPS = {"tradeseq": 298, FIX: 348, "tdeseq": 4408, PERMUTE: 24013}
+TRADESEQ, TDESEQ = "tradeseq", "tdeseq"
 SPARSE = 0.8  # share of zeros above which the paper calls a gene sparse
-_PAPER_GENES = 2000
-_CASE_STUDY_CELLS = 35_096
-_LEAST_REPLICATES = 3
-_TIME_SLACK = 2  # a ratio of times holds within this factor
-_SHARE_SLACK = 0.1
-_POWER_SLACK = 0.05
-_HARMLESS_NULL_RATE = 0.075
-_OTHER_MACHINE = "another machine"
+COLUMNS = ["part", "claim", "paper", "scenario", "measured", "differs", "kept_from"]
+_NAMES = {
+    FAST: "PseudotimeDE-fast",
+    TRADESEQ: "tradeSeq",
+    FIX: "PseudotimeDE-fix",
+    TDESEQ: "TDEseq",
+    PERMUTE: "PseudotimeDE-permute",
+}
+_SPEED_UPS = {TRADESEQ: "298", FIX: "348", TDESEQ: "4,408", PERMUTE: "over 24,013"}
+_TDESEQ_GAVE_UP_AT = 50_000
+
+Replicates = list[Result]
 
 
 class Claim(NamedTuple):
     claim: str
+    paper: str
     measured: str
-    holds: bool
-    differs: list[str]  # how the measurement is unlike the paper's; with any, there is no verdict
+    runs: list[Result]  # that were measured; with none, this run does not test the claim
+    n_cells: int | None = None  # the paper's, if its figure is for one size
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """The finished runs of the paper's scenario."""
-
-    rows: pd.DataFrame  # of the summary
-    pairs: pd.DataFrame  # the matched table, with both sides
-    data_differ: list[str]
-    tdeseq_is_default: bool
-    inferred: bool
-    alpha: float
-
-    def differs(self, rows: pd.DataFrame, accuracy: bool = False) -> list[str]:
-        """How the runs in `rows` are unlike those of the paper's main figure."""
-        ran = self.rows.merge(rows[["method", "n_cells"]])
-        found = {
-            "another number of cells": (rows["n_cells"] != PAPER_FOCUS_CELLS).any(),
-            "TDEseq's linear model, not its default": not self.tdeseq_is_default
-            and (rows["method"] == "tdeseq").any(),
-            "too few replicates": accuracy and (ran["replicates_ok"] < _LEAST_REPLICATES).any(),
-        }
-        return self.data_differ + [text for text, is_so in found.items() if is_so]
-
-
-def check(
-    plan: Plan, summary: pd.DataFrame, matched: pd.DataFrame, results: list[Result]
-) -> pd.DataFrame:
-    """A row for each claim that this run has something to say on."""
-    claims: list[Claim] = []
-    alpha = plan.config.alpha
-    if scenario := plan.scenarios.get(PAPER_SCENARIO):
-        own = (
-            scenario.simulator != "fitted" or scenario.settings or scenario.n_genes != _PAPER_GENES
-        )
-        tdeseq = plan.methods.get("tdeseq")
-        evidence = Evidence(
-            summary[(summary["scenario"] == PAPER_SCENARIO) & (summary["status"] == "ok")],
-            both_sides(matched[matched["scenario"] == PAPER_SCENARIO]),
-            data_differ=["other simulation settings"] if own else [],
-            tdeseq_is_default=bool(tdeseq and tdeseq.params.get("model") == "lmm"),
-            inferred=scenario.pseudotime != "given",
-            alpha=alpha,
-        )
-        claims += simulation_claims(evidence)
-        claims += _sparse_misses([r for r in results if r.case.scenario == PAPER_SCENARIO], alpha)
-        study = [r for r in results if r.case == plan.case_study and r.case.size is None]
-        claims += case_study_claims(study, alpha)
-    return table(claims)
-
-
-def table(claims: list[Claim]) -> pd.DataFrame:
+def table(plan: Plan, results: list[Result]) -> pd.DataFrame:
+    """Empty unless PseudotimeDE-fast ran in the paper's scenario."""
+    ran = [result for result in results if result.row["status"] != "not_installed"]
+    parts = []
+    for runs in groups(ran, lambda result: result.case.scenario):
+        name = runs[0].case.scenario
+        if name.partition("-")[0] == PAPER_SCENARIO and _nearest(runs, FAST):
+            parts.append(("Simulation", name, _simulation(plan, runs)))
+    if parts:
+        study = [r for r in ran if r.case == plan.case_study and r.case.size is None]
+        name = plan.case_study.scenario if study else ""
+        parts.append(("Case study", name, _case_study(study, plan.config.alpha)))
     rows = [
-        (claim, measured, "not comparable" if differs else ("does not hold", "holds")[bool(holds)])
-        for claim, measured, holds, differs in claims
+        (part, claim, paper, name, measured or "not run", _differs(runs, n_cells), kept_from(runs))
+        for part, name, claims in parts
+        for claim, paper, measured, runs, n_cells in claims
     ]
-    verdicts = pd.DataFrame(rows, columns=["claim", "measured", "verdict"])
-    return verdicts.assign(differs=["; ".join(claim.differs) for claim in claims])
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def simulation_claims(evidence: Evidence) -> Iterator[Claim]:
-    if (evidence.rows["method"] == FAST).any():
-        for claims in (_speed, _tdeseq_limit, _calibration, _accuracy, _double_dipping):
-            yield from claims(evidence)
-
-
-def nearest_to(rows: pd.DataFrame, n_cells: int) -> pd.DataFrame:
-    """Each method's row at `n_cells`, or else at the nearest size that it ran."""
-    distance = (rows["n_cells"] - n_cells).abs()
-    return rows.loc[distance.groupby(rows["method"], sort=False).idxmin()]
-
-
-def _mark(*extrapolated: bool) -> str:
-    return " (extrapolated)" if any(extrapolated) else ""
-
-
-def _speed(evidence: Evidence) -> Iterator[Claim]:
-    rows = evidence.rows
-    fast = rows[rows["method"] == FAST].set_index("n_cells")
-    nearest = nearest_to(rows[rows["n_cells"].isin(fast.index)], PAPER_FOCUS_CELLS)
-    for method, own in nearest.groupby("method", sort=False):
-        row = own.iloc[0]
-        ours = fast.loc[row.n_cells]
-        where = f"at {row.n_cells:,} cells{_mark(row.extrapolated, ours.extrapolated)}"
-        if method == FAST:
-            text = "PseudotimeDE-fast takes 124.29 s of CPU time at 10,000 cells"
-            yield Claim(text, f"{row.cpu_seconds:.3g} s {where}", False, [_OTHER_MACHINE])
-        elif claimed := SPEED_UPS.get(str(method)):
-            ratio = row.cpu_seconds / ours.cpu_seconds
-            yield Claim(
-                f"It is {claimed:,} times as fast as {method} at 10,000 cells",
-                f"{ratio:,.0f} times in CPU time {where}",
-                ratio * _TIME_SLACK >= claimed,
-                evidence.differs(own),
-            )
-
-
-def _tdeseq_limit(evidence: Evidence) -> Iterator[Claim]:
-    for row in evidence.rows.query("method == 'tdeseq' and n_cells >= 50_000")[:1].itertuples():
-        measured = f"{row.wall_seconds / 3600:.2g} h at {row.n_cells:,} cells"
-        text = "TDEseq does not finish 50,000 cells in 48 h"
-        yield Claim(text, measured + _mark(row.extrapolated), False, [_OTHER_MACHINE])
-
-
-def _calibration(evidence: Evidence) -> Iterator[Claim]:
-    rows = evidence.rows[evidence.rows["method"].isin([FAST, *SPEED_UPS])]
-    rows = nearest_to(rows.dropna(subset="ks_pvalue"), PAPER_FOCUS_CELLS)
-    for method, own in rows.groupby("method", sort=False):
-        row, claimed = own.iloc[0], method in (FAST, PERMUTE)
-        yield Claim(
-            f"Null p-values of {method} are {'' if claimed else 'not '}uniform (KS test at 0.05)",
-            f"KS p = {row.ks_pvalue:.2g} on {row.n_null:,.0f} genes at {row.n_cells:,} cells",
-            (row.ks_pvalue > 0.05) == claimed,
-            # The test's power grows with the genes, so a sample of them would flatter a method.
-            evidence.differs(own, accuracy=True) + ["a sample of genes"] * bool(row.extrapolated),
-        )
-
-
-def _accuracy(evidence: Evidence) -> Iterator[Claim]:
-    pairs = evidence.pairs
-    rows = pairs[(pairs["against"] == FAST) & pairs["method"].isin(SPEED_UPS)]
-    rows = nearest_to(rows.dropna(subset="power"), PAPER_FOCUS_CELLS)
-    for method, own in rows.groupby("method", sort=False):
-        row = own.iloc[0]
-        yield Claim(
-            f"Its FDR and power are comparable with those of {method}",
-            f"FDR {row.their_fdr:.2f} and power {row.their_power:.2f}, against {row.fdr:.2f} and "
-            f"{row.power:.2f}, on {row.genes_scored:,.0f} genes at {row.n_cells:,} cells",
-            row.their_fdr_low <= max(row.fdr, evidence.alpha)
-            and row.their_power >= row.power - _POWER_SLACK,
-            evidence.differs(own, accuracy=True),
-        )
-
-
-def _double_dipping(evidence: Evidence) -> Iterator[Claim]:
-    rows = evidence.rows[evidence.rows["method"] == FAST].dropna(subset="null_rate")
-    if evidence.inferred and len(rows):
-        rates = (f"{row.null_rate:.1%} at {row.n_cells:,} cells" for row in rows.itertuples())
-        nearest = nearest_to(rows, PAPER_FOCUS_CELLS)
-        yield Claim(
-            "With a strong signal, inferring pseudotime from the tested genes does little harm",
-            f"null genes with p < 0.05: {', '.join(rates)}",
-            nearest["null_rate"].iloc[0] <= _HARMLESS_NULL_RATE,
-            evidence.differs(nearest, accuracy=True),
-        )
-
-
-def _sparse_misses(results: list[Result], alpha: float) -> Iterator[Claim]:
-    shares, sampled = [], False
-    for pair in groups((r for r in results if r.method in (FAST, PERMUTE)), lambda r: r.case):
-        if (found := found_on_shared_genes(pair, alpha)).shape[1] == 2:
-            missed = found.index[found[PERMUTE] & ~found[FAST]]
-            shares += next(answers(pair))[1].loc[missed, "zero_share"].tolist()
-            sampled |= any(result.row["extrapolated"] for result in pair)
-    if shares:
-        median = pd.Series(shares).median()
-        yield Claim(
-            "The genes that it misses and PseudotimeDE-permute finds are very sparse",
-            f"{len(shares)} such genes, zero in a median {median:.0%} of cells",
-            median > SPARSE,
-            ["a sample of genes"] * sampled,
-        )
-
-
-def case_study_claims(study: list[Result], alpha: float) -> Iterator[Claim]:
-    trio = {r.method: r for r in study if r.method in (FAST, FIX, "tradeseq")}
-    found = found_on_shared_genes(list(trio.values()), alpha)
-    if found.shape[1] < 3 or (genes := trio[FAST].genes) is None:
-        return
-    place = f"on {study[0].case.scenario}"
-    differs = ["another data set"] * (study[0].n_cells != _CASE_STUDY_CELLS)
-    fast, *others = (trio[name].row["cpu_seconds"] for name in (FAST, FIX, "tradeseq"))
-    ratio, mark = min(others) / fast, _mark(*(r.row["extrapolated"] for r in trio.values()))
+def _simulation(plan: Plan, runs: list[Result]) -> Iterator[Claim]:
+    fast = _nearest(runs, FAST)
     yield Claim(
-        "On the fibroblasts it takes under 3 h where the other two take over 48 h (16 times)",
-        f"{ratio:,.0f} times or more {place}{mark}",
-        ratio * _TIME_SLACK >= 16,
-        differs,
+        "Set-up",
+        "scDesign3 fitted to dentate gyrus; 2,000 genes, 20% of them DE; 10 CPUs",
+        _set_up(plan, fast),
+        [],
     )
+    seconds = _geometric_mean([run.row["cpu_seconds"] for run in fast])
+    yield Claim(f"CPU seconds of {_NAMES[FAST]}", "124.29", seconds, fast, PAPER_FOCUS_CELLS)
+    # The paper does not say which of TDEseq's models it ran, so each that ran here is shown.
+    models = {
+        name: f"TDEseq's {'mixed' if method.params['model'] == 'lmm' else 'linear'} model"
+        for name, method in plan.methods.items()
+        if method.adapter.path.stem == TDESEQ and "model" in method.params
+    }
+    arms = {name: {name: label} for name, label in _NAMES.items()}
+    arms[TDESEQ] = models or arms[TDESEQ]
+    for method, paper in _SPEED_UPS.items():
+        for arm, label in arms[method].items():
+            yield _speed_up(f"Times as fast as {label}", paper, runs, arm)
+    for arm, label in arms[TDESEQ].items():
+        large = [run for run in runs if run.method == arm and run.n_cells >= _TDESEQ_GAVE_UP_AT]
+        yield _long_run(f"Time of {label} at 50,000 cells", large[:1])
+    for method in _NAMES:
+        paper = "yes" if method in (FAST, PERMUTE) else "no"
+        for arm, label in arms[method].items():
+            claim = f"Null p-values of {label} pass a KS test at 0.05"
+            yield _calibration(claim, paper, _nearest(runs, arm, scored=True))
+    for method in _NAMES:
+        for arm, label in arms[method].items():
+            yield _accuracy(f"FDR and power of {label}", _nearest(runs, arm, scored=True))
+    yield _double_dipping([] if plan.has_given_time(fast[0].case) else runs)
+    yield _sparse_misses(runs, plan.config.alpha)
+
+
+def _set_up(plan: Plan, fast: Replicates) -> str:
+    scenario = plan.scenarios[fast[0].case.scenario]
+    settings = "".join(f", {key} = {value}" for key, value in scenario.settings.items())
+    simulator = plan.simulators[scenario.name].path.stem
+    name = {"fitted": "Our simulator", "scdesign3": "scDesign3"}.get(simulator, simulator)
+    source = scenario.reference or "its built-in profile of pancreas"
+    threads = fast[0].row["threads"]
+    return f"{name} fitted to {source}{settings}; {scenario.n_genes:,} genes; {threads} CPU"
+
+
+def _nearest(runs: list[Result], method: str, scored: bool = False) -> Replicates:
+    """A method's finished runs at the paper's size, or else at the nearest that it has."""
+    own = [run for run in runs if run.method == method and run.row["status"] == "ok"]
+    sizes = groups((run for run in own if run.genes is not None or not scored), lambda r: r.n_cells)
+    return min(sizes, key=lambda size: abs(size[0].n_cells - PAPER_FOCUS_CELLS), default=[])
+
+
+def _pairs(runs: list[Result], method: str) -> list[tuple[Result, Result]]:
+    """PseudotimeDE-fast's run beside `method`'s, on each matrix that both finished."""
+    fast = {run.case: run for run in runs if run.method == FAST and run.row["status"] == "ok"}
+    others = _nearest([run for run in runs if run.case in fast], method)
+    return [(fast[other.case], other) for other in others]
+
+
+def _speed_up(claim: str, paper: str, runs: list[Result], method: str) -> Claim:
+    pairs = _pairs(runs, method)
+    ratios = [other.row["cpu_seconds"] / fast.row["cpu_seconds"] for fast, other in pairs]
+    used = [run for pair in pairs for run in pair]
+    return Claim(claim, paper, _geometric_mean(ratios), used, PAPER_FOCUS_CELLS)
+
+
+def _long_run(claim: str, runs: list[Result]) -> Claim:
+    outcomes = [
+        f"{run.row['cpu_seconds'] / 3600:.2g} CPU hours"
+        if run.row["status"] == "ok"
+        else f"not finished: {run.row['message']}"
+        for run in runs
+    ]
+    return Claim(claim, "not finished in 48 hours", "".join(outcomes), runs, _TDESEQ_GAVE_UP_AT)
+
+
+def _calibration(claim: str, paper: str, runs: Replicates) -> Claim:
+    measured = ""
+    if runs and (pvalues := _scores(runs)["ks_pvalue"].dropna()).size:
+        passed, listed = (pvalues > 0.05).sum(), ", ".join(f"{p:.2g}" for p in pvalues)
+        measured = f"in {passed} of {len(pvalues)} replicates (p = {listed})"
+    return Claim(claim, paper, measured, runs, PAPER_FOCUS_CELLS)
+
+
+def _accuracy(claim: str, runs: Replicates) -> Claim:
+    form = (
+        "FDR {fdr:.3f} ({fdr_low:.3f} to {fdr_high:.3f}), "
+        "power {power:.3f} ({power_low:.3f} to {power_high:.3f})"
+    )
+    measured = form.format(**over_replicates(_scores(runs))) if runs else ""
+    return Claim(claim, "alike in all five methods", measured, runs, PAPER_FOCUS_CELLS)
+
+
+def _double_dipping(runs: list[Result]) -> Claim:
+    fast = [run for run in runs if run.method == FAST and run.genes is not None]
+    rates = []
+    for size in groups(fast, lambda run: run.n_cells):
+        scores = _scores(size)
+        rate = _share(scores["null_rate"], scores["n_null"].sum())
+        rates.append(f"{rate} at {size[0].n_cells:,} cells")
+    claim = f"Null genes with p < 0.05 by {_NAMES[FAST]}, on a pseudotime inferred from all genes"
+    return Claim(claim, "near 5%: double dipping is mild", "; ".join(rates), fast)
+
+
+def _sparse_misses(runs: list[Result], alpha: float) -> Claim:
+    pairs, zeros = _pairs(runs, PERMUTE), []
+    for fast, permute in pairs:
+        if fast.genes is not None and permute.genes is not None:
+            found = found_on_shared_genes([fast, permute], alpha)
+            zeros += list(fast.genes.loc[found.index[found[PERMUTE] & ~found[FAST]], "zero_share"])
+    measured = "there is no such gene" if pairs else ""
+    if zeros:
+        measured = f"{len(zeros)} genes, zero in {min(zeros):.0%} to {max(zeros):.0%} of cells"
+    claim = f"Genes that {_NAMES[PERMUTE]} finds and {_NAMES[FAST]} misses"
+    return Claim(claim, "very sparse", measured, [run for pair in pairs for run in pair])
+
+
+def _case_study(study: list[Result], alpha: float) -> Iterator[Claim]:
+    trio = {r.method: r for r in study if r.method in (FAST, FIX, TRADESEQ) and r.genes is not None}
+    papers = {
+        "Set-up": "lung fibroblasts, 35,096 cells x 12,834 genes",
+        f"Times as fast as the faster of {_NAMES[FIX]} and tradeSeq": "over 16",
+        "Share of the genes found that all three methods find": "63%",
+        f"Share that {_NAMES[FIX]} and tradeSeq find, and {_NAMES[FAST]} misses": "27%",
+        "Share of those that are zero in over 80% of cells": "66.1%",
+    }
+    runs = list(trio.values()) if len(trio) == 3 else []
+    figures = _overlap(trio, alpha) if runs else [""] * len(papers)
+    for (claim, paper), measured in zip(papers.items(), figures, strict=True):
+        yield Claim(claim, paper, measured, runs)
+
+
+def _overlap(trio: dict[str, Result], alpha: float) -> list[str]:
+    fast = trio[FAST]
+    assert fast.genes is not None
+    found = found_on_shared_genes(list(trio.values()), alpha)
+    size = f"{fast.case.scenario}, {fast.n_cells:,} cells x {len(found):,} genes"
+    slower = min(trio[name].row["cpu_seconds"] for name in (FIX, TRADESEQ))
     found = found[found.any(axis=1)]
-    others_alone = found[FIX] & found["tradeseq"] & ~found[FAST]
-    sparse = genes.loc[found.index[others_alone], "zero_share"] > SPARSE
-    for text, members, claimed in (
-        ("are shared by it, PseudotimeDE-fix and tradeSeq", found.all(axis=1), 0.63),
-        ("are found by both of the others alone", others_alone, 0.27),
-        ("by those two alone are zero in over 80% of cells", sparse, 0.66),
-    ):
-        if len(members):
-            yield Claim(
-                f"{claimed:.0%} of the genes found {text}",
-                f"{members.mean():.0%} of {len(members):,} genes {place}",
-                abs(members.mean() - claimed) <= _SHARE_SLACK,
-                differs,
-            )
+    missed = found[FIX] & found[TRADESEQ] & ~found[FAST]
+    sparse = fast.genes.loc[found.index[missed], "zero_share"] > SPARSE
+    shares = [
+        f"{_share(pd.Series([genes.mean()]), len(genes))} of {len(genes):,} genes"
+        if len(genes)
+        else "there is no such gene"
+        for genes in (found.all(axis=1), missed, sparse)
+    ]
+    return [size, _geometric_mean([slower / fast.row["cpu_seconds"]]), *shares]
+
+
+def _scores(runs: Replicates) -> pd.DataFrame:
+    return pd.DataFrame(run.scores() for run in runs)
+
+
+def _share(shares: pd.Series, trials: int) -> str:
+    low, high = interval(shares, trials)
+    return f"{shares.mean():.1%} ({low:.1%} to {high:.1%})"
+
+
+def _geometric_mean(values: list[float]) -> str:
+    """With its 95% interval, if there are replicates."""
+    if not values:
+        return ""
+    logs = pd.Series(np.log(values))
+    mean, low, high = (
+        f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        for value in np.exp(logs.mean() + margin(logs) * np.array([0, -1, 1]))
+    )
+    return f"{mean} ({low} to {high})" if len(values) > 1 else mean
+
+
+def _differs(runs: list[Result], n_cells: int | None) -> str:
+    """How these runs are unlike the paper's, beyond the set-up that a scenario's runs all share."""
+    notes = [f"{run.n_cells:,} cells" for run in runs if n_cells not in (None, run.n_cells)]
+    notes += [f"a sample of {r.row['genes_run']:,} genes" for r in runs if r.row["extrapolated"]]
+    if len({run.case for run in runs}) == 1 and runs[0].case.size:
+        notes.append("one replicate")
+    if any(len({r.row["hardware"] for r in case}) > 1 for case in groups(runs, lambda r: r.case)):
+        notes.append("run on different machines")
+    return "; ".join(dict.fromkeys(notes))

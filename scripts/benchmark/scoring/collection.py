@@ -16,6 +16,7 @@ from benchmark.scoring.scores import Scorer, qvalues
 from benchmark.storage import read_json, read_table
 
 KEY = ["method", "scenario", "n_cells"]
+_LEAST_SCORED_SAMPLE = 20  # genes; a smaller sample may hold no DE gene at all
 Rows = Iterator[dict[str, Any]]
 
 
@@ -27,7 +28,7 @@ class Result:
     n_cells: int
     row: dict[str, Any]  # status and cost
     versions: dict[str, str | None]
-    genes: pd.DataFrame | None  # by gene: pvalue, any qvalue, is_de, zero_share; None if it failed
+    genes: pd.DataFrame | None  # by gene: pvalue, any qvalue, is_de, zero_share; None if unscored
     scorer: Scorer
     _scores: dict[int, dict[str, Any]] = field(default_factory=dict)
 
@@ -36,7 +37,7 @@ class Result:
         return {"method": self.method, "scenario": self.case.scenario, "n_cells": self.n_cells}
 
     def scores(self, other: "Result | None" = None) -> dict[str, Any]:
-        """On its own genes, or on those that it shares with `other`. Empty if either failed."""
+        """On its own genes, or on those that it shares with `other`. Empty if either has none."""
         theirs = (other or self).genes
         if self.genes is None or theirs is None:
             return {}
@@ -54,7 +55,8 @@ def collect(plan: Plan) -> list[Result]:
         for run in runs:
             records = [read_json(path) for path in plan.records(run)]
             row, genes = merging.describe(records, facts["n_genes"]), None
-            if row["status"] == "ok":
+            is_only_timed = row["extrapolated"] and row["genes_run"] < _LEAST_SCORED_SAMPLE
+            if row["status"] == "ok" and not is_only_timed:
                 genes = truth.join(merging.pvalues(records), how="inner")
             who = run.method.name, "ours" if run.method.is_ours else "peer"
             versions = records[0]["versions"]
@@ -65,7 +67,13 @@ def collect(plan: Plan) -> list[Result]:
                 results.append(
                     Result(name, "control", case, facts["n_cells"], row, {}, genes, scorer)
                 )
-    return results
+    # A peer that is not installed has only the replicates that were kept, and is scored on those.
+    ran = {(r.method, r.case.place) for r in results if r.row["status"] != "not_installed"}
+    return [
+        result
+        for result in results
+        if result.row["status"] != "not_installed" or (result.method, result.case.place) not in ran
+    ]
 
 
 def _truth(plan: Plan, case: Case) -> pd.DataFrame:
@@ -91,6 +99,11 @@ def groups(items: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[An
 
 def replicates(results: Iterable[Result]) -> list[list[Result]]:
     return groups(results, lambda result: tuple(result.key.values()))
+
+
+def kept_from(results: Iterable[Result]) -> str:
+    """The machines of those that were kept from an earlier run. Empty if all ran here."""
+    return "; ".join(sorted({result.row.get("kept_from", "") for result in results} - {""}))
 
 
 def answers(results: Iterable[Result]) -> Iterator[tuple[Result, pd.DataFrame]]:

@@ -24,15 +24,16 @@ def matched(results: list[Result]) -> Rows:
 
 
 def versus(results: list[Result]) -> Rows:
-    """Power at equal true FDR: the first method's lead over each other that ran every replicate.
+    """Power at equal true FDR: the first method's lead over each other, on shared replicates.
 
     The best peer is the one over which the lead is least, leaving out ptde's own arms.
     """
-    for place in groups(results, lambda result: (result.case.scenario, result.n_cells)):
+    for place in groups(results, lambda result: result.case.place):
         baseline, *others = replicates(place)
         rows = []
-        for other in (group for group in others if len(group) == len(baseline)):
-            pairs = list(zip(baseline, other, strict=True))
+        firsts = {result.case: result for result in baseline}
+        for other in others:
+            pairs = [(firsts[result.case], result) for result in other if result.case in firsts]
             ours = pd.DataFrame([first.scores(second) for first, second in pairs])
             theirs = pd.DataFrame([second.scores(first) for first, second in pairs])
             if POWER in ours and ours[POWER].notna().all():
@@ -44,7 +45,7 @@ def versus(results: list[Result]) -> Rows:
                     "replicates": len(pairs),
                     POWER: theirs[POWER].mean(),
                     "baseline_power": ours[POWER].mean(),
-                    "baseline_fdr": sum(r.scores()["fdr"] for r in baseline) / len(pairs),
+                    "baseline_fdr": sum(first.scores()["fdr"] for first, _ in pairs) / len(pairs),
                     "lead": lead.mean(),
                     "lead_error": lead.sem(),
                 }

@@ -17,6 +17,7 @@ def describe(records: Sequence[Record], n_genes: int) -> dict[str, Any]:
     if all(record["status"] == "all_na" for record in records):
         failed = [first]
     n_run = sum(len(record["genes"]) for record in records)
+    kept = {record["hardware"] for record in records if record.get("kept")}
     row = {
         "status": failed[0]["status"] if failed else "ok",
         "message": failed[0]["message"] if failed else "",
@@ -25,7 +26,8 @@ def describe(records: Sequence[Record], n_genes: int) -> dict[str, Any]:
         "wall_basis": f"slowest of {len(records)} shards" if len(records) > 1 else "one process",
         "threads": first["threads"],
         "hardware": "; ".join(sorted({record["hardware"] for record in records})),
-        "kept": first.get("kept", False),
+        "kept": bool(kept),
+        "kept_from": "; ".join(sorted(kept)),
     }
     if failed:
         return row

@@ -10,6 +10,7 @@ from benchmark.scoring.collection import (
     answers,
     found_on_shared_genes,
     groups,
+    kept_from,
     replicates,
 )
 from benchmark.scoring.curves import power_at
@@ -82,4 +83,5 @@ def overlap(study: list[Result], alpha: float) -> Rows:
                 "among": " ".join(found.columns),
                 "genes_shared": len(found),
                 "scenario": result.case.scenario,
+                "kept_from": kept_from(study),
             }

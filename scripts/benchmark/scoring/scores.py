@@ -77,6 +77,12 @@ def over_replicates(scores: pd.DataFrame) -> dict[str, float]:
     return summary
 
 
+def margin(replicates: pd.Series) -> float:
+    """Half the width of Student's 95% interval for their mean; 0 for a single one."""
+    n = replicates.count()
+    return stats.t.ppf(0.975, n - 1) * replicates.sem() if n > 1 else 0
+
+
 def interval(shares: pd.Series, trials: float) -> tuple[float, float]:
     """Wilson's interval for the mean share, widened where replicates differ more than that."""
     if not trials or shares.isna().all():
@@ -84,5 +90,5 @@ def interval(shares: pd.Series, trials: float) -> tuple[float, float]:
     mean, weight = shares.mean(), _Z**2 / trials
     centre = (mean + weight / 2) / (1 + weight)
     half = np.sqrt(weight * (mean * (1 - mean) + weight / 4)) / (1 + weight)
-    spread = _Z * shares.sem() if len(shares) > 1 else 0
+    spread = margin(shares)
     return max(0, min(centre - half, mean - spread)), min(1, max(centre + half, mean + spread))

@@ -7,7 +7,16 @@ import pandas as pd
 
 from benchmark.plan.plan import Plan
 from benchmark.scoring import claims, comparison, points, ranking
-from benchmark.scoring.collection import KEY, Result, Rows, answers, collect, replicates
+from benchmark.scoring.collection import (
+    KEY,
+    Result,
+    Rows,
+    answers,
+    collect,
+    groups,
+    kept_from,
+    replicates,
+)
 from benchmark.scoring.scores import over_replicates, qvalues
 from benchmark.storage import read_json, write_table
 
@@ -42,14 +51,26 @@ def write(config: dict[str, Any], tables: Path) -> None:
             ["found_by", "n_genes", "sparse_share", "among", "genes_shared"],
         ),
         "ranking": ranking.rank(summary[summary["role"] != "control"], matched, alpha),
-        "claims": claims.check(plan, summary, matched, results),
+        "claims": claims.table(plan, results),
         "cases": _frame(_cases(plan), []),
         "methods": _frame(_methods(plan, results), []),
         "metrics": pd.DataFrame(results[0].scorer.labels.items(), columns=["metric", "label"]),
     }
+    origins = pd.DataFrame(
+        group[0].key | {"kept_from": kept_from(group)} for group in replicates(everything)
+    )
     for name, table in contents.items():
-        write_table(_rounded(table), tables / f"{name}.tsv")
-    write_table(_pvalues(results), tables / "pvalues.tsv.gz")
+        write_table(_with_origin(_rounded(table), origins), tables / f"{name}.tsv")
+    write_table(_with_origin(_pvalues(results), origins), tables / "pvalues.tsv.gz")
+
+
+def _with_origin(table: pd.DataFrame, origins: pd.DataFrame) -> pd.DataFrame:
+    """Each row about a method says on which machine it ran, if it was kept."""
+    if "kept_from" in table or not set(KEY) <= set(table):
+        return table
+    return table.astype({"method": object, "scenario": object, "n_cells": int}).merge(
+        origins, "left", KEY
+    )
 
 
 def _frame(rows: Rows, leading: list[str]) -> pd.DataFrame:
@@ -73,7 +94,8 @@ def _summary(results: list[Result], alpha: float) -> Rows:
         rows = [result.row for result in group]
         shown = next((row for row in rows if row["status"] != "ok"), rows[0])
         scores = pd.DataFrame(result.scores() for result, _ in answers(group))
-        summary = group[0].key | {"replicates": len(group), "replicates_ok": len(scores)}
+        n_ok = sum(row["status"] == "ok" for row in rows)
+        summary = group[0].key | {"replicates": len(group), "replicates_ok": n_ok}
         summary |= {
             key: shown.get(key) for key in ("status", "extrapolated", "wall_basis", "message")
         }
@@ -91,7 +113,7 @@ def _summary(results: list[Result], alpha: float) -> Rows:
 def _cases(plan: Plan) -> Rows:
     for case in plan.tested_cases:
         folder, scenario = plan.data_folder(case), plan.scenarios.get(case.scenario)
-        facts = read_json(folder / "case.json")
+        facts, time = (read_json(folder / name) for name in ("case.json", "pseudotime.json"))
         dataset = plan.datasets.get((scenario and scenario.reference) or case.scenario)
         yield {
             "scenario": case.scenario,
@@ -99,7 +121,9 @@ def _cases(plan: Plan) -> Rows:
             "n_cells": facts["n_cells"],
             "n_genes": facts["n_genes"],
             "covariates": " ".join(facts["covariates"]),
-            **read_json(folder / "pseudotime.json"),
+            "pseudotime": time["pseudotime"],
+            "pseudotime_spearman": time["pseudotime_spearman"],
+            "kept_from": time["hardware"] if time.get("kept") else "",
             "focus": case == plan.focus,
             "case_study": case == plan.case_study,
             "credit": dataset.credit if dataset else "",
@@ -110,19 +134,26 @@ def _cases(plan: Plan) -> Rows:
 
 
 def _methods(plan: Plan, results: list[Result]) -> Rows:
-    last = {result.method: result for result in results}
+    runs = {group[0].method: group for group in groups(results, lambda result: result.method)}
     for name, method in plan.methods.items():
-        if name in last:
-            versions = last[name].versions
+        if name in runs:
+            ran = [run for run in runs[name] if all(run.versions.values())]
+            versions = [
+                ", ".join(
+                    f"{package} {version or 'missing'}" for package, version in run.versions.items()
+                )
+                for run in ran or runs[name]
+            ]
             yield {
                 "method": name,
-                "installed": all(versions.values()),
-                "versions": ", ".join(f"{k} {v or 'missing'}" for k, v in versions.items()),
+                "installed": bool(ran),
+                "versions": "; ".join(dict.fromkeys(versions)),
                 "params": _spelt_out(method.params),
-                "threads": last[name].row["threads"],
+                "threads": runs[name][0].row["threads"],
                 "install": method.adapter.install,
                 "task": method.adapter.task,
-                "kept": last[name].row["kept"],
+                "kept": bool(kept_from(ran)),
+                "kept_from": kept_from(ran),
             }
 
 
