@@ -1,6 +1,7 @@
 """The compile cache, on a copy of the package that holds only one tiny kernel."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -117,7 +118,25 @@ def test_a_write_that_fails_midway_only_warns(install):
     quota = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     assert install.run(before=quota) == "11 compiled"
     assert "cannot be kept" in install.said
-    assert install.entries() == []
+    assert install.run() == "11 compiled"
+    assert install.run() == "11 loaded"
+
+
+def test_a_numba_without_the_private_names_costs_only_time(install):
+    moved = "from numba.core.compiler import CompileResult as C; del C._rebuild, C._reduce"
+    assert install.run(before=moved) == "11 compiled"
+    assert "install an older numba" in install.said
+
+
+def test_only_the_cache_reaches_into_numba():
+    """The rest is written against numba's documented interface for extensions."""
+    package = Path(ptde.__file__).parent
+    uses = {
+        path.name
+        for path in package.rglob("*.py")
+        if re.search(r"numba\.core\b(?! import cgutils$)", path.read_text("utf-8"), re.MULTILINE)
+    }
+    assert uses == {"cache.py"}
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:900] + b"??" + data[902:]])

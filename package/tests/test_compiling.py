@@ -5,10 +5,13 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import ptde
@@ -38,15 +41,14 @@ finally:
         print("alone")
 """
 REHEARSAL = "from ptde.far.kernels import answer; answer(0)"
-HALF_WRITTEN = """
+SLOW = """
 import os, time
-os.makedirs("cache/ptde/any")
-open(f"cache/ptde/any/{os.getpid()}-entry.partial", "w").close()
-open("started", "w").close()
+open("starting", "w", buffering=1).write(f"{os.getpid()}\\n")
+os.rename("starting", "started")
 time.sleep(60)
 """
-INTERRUPT = """while not os.path.exists("started"): os.sched_yield()
-        raise KeyboardInterrupt"""
+ONCE_STARTED = """while not os.path.exists("started"): os.sched_yield()
+        """
 
 posix = pytest.mark.skipif(os.name != "posix", reason="looks for children with waitpid")
 
@@ -82,11 +84,22 @@ def test_a_kernel_comes_from_the_second_process_or_else_the_first(
 
 
 @posix
-def test_an_interrupt_leaves_no_process_and_no_half_written_entry(tmp_path):
-    ended = run(tmp_path, HALF_WRITTEN, then=INTERRUPT)
+def test_an_interrupt_leaves_no_process(tmp_path):
+    ended = run(tmp_path, SLOW, then=ONCE_STARTED + "raise KeyboardInterrupt")
     assert "KeyboardInterrupt" in ended.stderr
     assert ended.stdout.split() == ["alone"]
-    assert not list(tmp_path.rglob("*.partial"))
+
+
+@posix
+def test_the_second_process_ends_when_the_first_is_killed(tmp_path):
+    assert run(tmp_path, SLOW, then=ONCE_STARTED + "os.kill(os.getpid(), 9)").returncode == -9
+    with suppress(psutil.NoSuchProcess):
+        second = psutil.Process(int((tmp_path / "started").read_text()))
+        for _ in range(300):  # an orphan stays a zombie until something adopts it
+            if second.status() == psutil.STATUS_ZOMBIE:
+                return
+            time.sleep(0.1)
+        pytest.fail("It is still running.")
 
 
 @pytest.mark.parametrize("is_tied", [False, True])
@@ -97,8 +110,8 @@ def test_the_rehearsals_compile_what_a_real_call_needs(is_tied):
         import_module(f"{package.__name__}.rehearsal").rehearse(is_tied)
     rehearsed = [len(each.signatures) for each in kernels]
     counts = rng.poisson(2.0, (200, 80)).astype(np.float32)
-    time = rng.integers(4, size=200) if is_tied else rng.random(200)
+    times = rng.integers(4, size=200) if is_tied else rng.random(200)
     for depth in (None, "auto"):
-        ptde.association_test(counts, time, depth=depth)
+        ptde.association_test(counts, times, depth=depth)
     assert [len(each.signatures) for each in kernels] == rehearsed
     assert rehearsed in ([1, 1, 1], [2, 1, 1])  # t* has a kernel for ties, and one without

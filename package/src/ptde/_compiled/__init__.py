@@ -1,1 +1,1 @@
-"""Compiling, caching and threads. Every use of a private numba API is in this folder."""
+"""Compiling, caching, SIMD vectors and threads. Only this folder imports numba."""

@@ -9,56 +9,24 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
 
-from ptde._compiled import cache
-
-# Unlike multiprocessing, this neither forks threads nor runs the user's script again.
+# Unlike multiprocessing, this neither forks threads nor runs the user's script again. Its input
+# closes when the first process ends, even if that is killed, and then it ends too.
 _PROGRAM = """
 import sys
 _, packages, case, *sys.path = sys.argv
-import importlib, json
+import importlib, json, os, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(0)), daemon=True).start()
 for package in packages.split():
     importlib.import_module(f"{package}.rehearsal").rehearse(**json.loads(case))
 """
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.05, 120.0
-
-
-@dataclass
-class _Helper:
-    packages: tuple[str, ...]
-    case: Callable[[], dict[str, bool]]
-    process: subprocess.Popen[bytes] | None = None
-    deadline: float = 0.0
-
-    def start(self) -> None:
-        self.deadline = time.monotonic() + _PATIENCE_SECONDS
-        with suppress(OSError):
-            if cache.is_writable():
-                words = " ".join(self.packages), json.dumps(self.case())
-                self.process = subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, *words, *sys.path],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                )
-
-    def is_working(self) -> bool:
-        is_running = self.process is not None and self.process.poll() is None
-        return is_running and time.monotonic() < self.deadline
-
-    def stop(self) -> None:
-        if self.process is not None:
-            self.process.kill()
-            self.process.wait()
-            cache.remove_partials(self.process.pid)
-
-
-_helper: ContextVar[_Helper | None] = ContextVar("helper", default=None)
+# The packages that are left to the second process, and a function that starts it once.
+_second: ContextVar[tuple[tuple[str, ...], Callable[[], subprocess.Popen[bytes]]] | None]
+_second = ContextVar("second", default=None)
 
 
 @contextmanager
@@ -69,25 +37,36 @@ def compiling_aside(
 
     For each in turn it runs `rehearsal.rehearse(**case())`, which calls them on a toy input.
     """
-    helper = _Helper(packages, case)
+
+    @cache
+    def start() -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, " ".join(packages), json.dumps(case()), *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+        cleanup.callback(cleanup.enter_context(process).kill)
+        return process
+
     # The executable of a frozen application is that application.
     has_python = sys.executable and not getattr(sys, "frozen", False)
-    token = _helper.set(helper if when and has_python else None)
-    try:
+    with ExitStack() as cleanup:
+        if when and has_python:
+            cleanup.callback(_second.reset, _second.set((packages, start)))
         yield
-    finally:
-        helper.stop()
-        _helper.reset(token)
 
 
-def wait_for(kernel: str, entry: Path) -> bytes | None:
-    """A missing entry, if the second process makes it. Call it under numba's lock."""
-    if (helper := _helper.get()) is None:
+def wait_for(kernel: str, read: Callable[[], bytes | None]) -> bytes | None:
+    """A missing kernel's code, if the second process makes it. Call it under numba's lock."""
+    if (second := _second.get()) is None:
         return None
-    if not helper.deadline:
-        helper.start()
-    if not kernel.startswith(tuple(f"{package}." for package in helper.packages)):
-        return None
-    while helper.is_working() and cache.load(entry) is None:
+    packages, start = second
+    process, deadline = start(), time.monotonic() + _PATIENCE_SECONDS
+    is_its_task = kernel.startswith(tuple(f"{package}." for package in packages))
+    while is_its_task and process.poll() is None and read() is None:
+        if time.monotonic() > deadline:
+            process.kill()
         time.sleep(_POLL_SECONDS)
-    return cache.load(entry)
+    return read()

@@ -3,21 +3,20 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import models, register_model
 
-intrinsic: Any = extending.intrinsic  # its stubs count the typing context as an argument
+from ptde._compiled.simd import INT32, Vector, intrinsic
+
 LANE_BITS = 4
-LANES = 1 << LANE_BITS
-_INT32 = ir.IntType(32)
+LANES = 1 << LANE_BITS  # of `load_vector`
 
 
-def address_of(context: Any, builder: Any, signature: Any, args: Any, element: Any) -> Any:
-    """The address of `args[0][args[1]]`, with the array read as `element`s."""
+def address_of(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    """The address of `args[0][args[1]]`, as a pointer to the LLVM type `kind`."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     index = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, element.as_pointer()), [index])
+    return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
 
 @intrinsic
@@ -25,10 +24,11 @@ def load_as(_: Any, array: Any, index: Any, dtype: Any) -> Any:
     """`array.view(dtype)[index]`, without making the view."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        element = context.get_data_type(signature.return_type)
-        return builder.load(address_of(context, builder, signature, args, element), align=1)
+        data = context.make_array(array)(context, builder, args[0]).data
+        items = builder.bitcast(data, context.get_data_type(signature.return_type).as_pointer())
+        return builder.load(builder.gep(items, [args[1]]), align=1)
 
-    return dtype.instance_type(array, index, dtype), generate
+    return dtype.instance_type(array, types.intp, dtype), generate
 
 
 @intrinsic
@@ -36,15 +36,16 @@ def prefetch(_: Any, array: Any, byte: Any) -> Any:
     """Start to bring a byte of an array into the cache. Any offset is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = address_of(context, builder, signature, args, ir.IntType(8))
+        data = context.make_array(array)(context, builder, args[0]).data
+        address = builder.gep(builder.bitcast(data, cgutils.voidptr_t), [args[1]])
         function = cgutils.get_or_insert_function(
             builder.module,
-            ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32]),
+            ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32]),
             "llvm.prefetch.p0",
         )
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        builder.call(function, [address, INT32(0), INT32(3), INT32(1)])
 
-    return types.void(array, byte), generate
+    return types.void(array, types.intp), generate
 
 
 @intrinsic
@@ -59,9 +60,8 @@ def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pair = ir.VectorType(ir.DoubleType(), 2)(None)
         for lane, number in enumerate(args[2:]):
-            pair = builder.insert_element(pair, number, _INT32(lane))
-        address = address_of(context, builder, signature, args, ir.DoubleType())
-        address = builder.bitcast(address, pair.type.as_pointer())
+            pair = builder.insert_element(pair, number, INT32(lane))
+        address = address_of(context, builder, signature, args, pair.type)
         builder.store(builder.fadd(builder.load(address, align=8), pair), address, align=8)
 
     return types.void(array, start, types.float64, types.float64), generate
@@ -69,9 +69,9 @@ def add_pair(_: Any, array: Any, start: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def borrowed(_: Any, value: Any) -> Any:
-    """A kernel's argument, with arrays that count no references, as its caller holds them.
+    """An array, or a tuple of them, whose references are not counted. Its owner must outlive it.
 
-    Each count is an atomic operation, and every slice or call would make two for each array.
+    Counting is atomic and so is slow, and numba would do it twice for every slice and every call.
     """
 
     def strip(context: Any, builder: Any, kind: Any, part: Any) -> Any:
@@ -87,65 +87,22 @@ def borrowed(_: Any, value: Any) -> Any:
     return value(value), lambda context, builder, _, args: strip(context, builder, value, args[0])
 
 
-class _Lanes(types.Type):
-    """LANES numbers as one value, which can stay in registers from step to step of a loop."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
-
-
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, LANES))
-
-
-def _lanes_address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    element = context.get_data_type(signature.args[0].dtype)
-    address = address_of(context, builder, signature, args, element)
-    return builder.bitcast(address, ir.VectorType(element, LANES).as_pointer())
-
-
 @intrinsic
-def load_lanes(_: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + LANES]`"""
+def load_vector(_: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + LANES]`, as a SIMD vector."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_lanes_address(context, builder, signature, args), align=4)
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(address_of(context, builder, signature, args, vector), align=4)
 
-    return _Lanes(array.dtype)(array, start), generate
+    return Vector(array.dtype, LANES)(array, start), generate
 
 
 @intrinsic
-def store_lanes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """`array[start : start + LANES] = lanes`"""
+def store_vector(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    """The reverse of `load_vector`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _lanes_address(context, builder, signature, args), align=4)
+        builder.store(args[2], address_of(context, builder, signature, args, args[2].type), align=4)
 
-    return types.void(array, start, lanes), generate
-
-
-def broadcast(builder: Any, scalar: Any, width: int = LANES) -> Any:
-    empty = ir.VectorType(scalar.type, width)(None)
-    first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, width)(None))
-
-
-@intrinsic
-def add_scaled(_: Any, lanes: Any, others: Any, factor: Any) -> Any:
-    """`lanes + factor * others`"""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add(builder, args[1], broadcast(builder, args[2]), args[0])
-
-    return lanes(lanes, others, lanes.dtype), generate
-
-
-def _multiply_add(builder: Any, first: Any, second: Any, addend: Any) -> Any:
-    if isinstance(addend.type.element, ir.IntType):
-        return builder.add(addend, builder.mul(first, second))
-    product = builder.fmul(first, second, flags=("contract",))
-    return builder.fadd(addend, product, flags=("contract",))
+    return types.void(array, start, vector), generate

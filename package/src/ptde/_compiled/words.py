@@ -1,78 +1,31 @@
-"""Words: `WIDTH` numbers of 32 bits, which compiled code treats as a single number.
+"""Words: SIMD vectors of `WIDTH` integers of 32 bits, which may also hold the bits of float32s.
 
-A loop over words does in one go what LLVM would vectorise only as several loops, if at all. Words
-take `+ - * & | ^ << >>` with each other and with plain numbers, as unsigned integers do. A word may
-also hold the bits of a float32. Places in arrays are unchecked.
+They serve the loops that LLVM cannot vectorise by itself, such as those that keep only some items.
+A mask has one bit for each lane. Indices are not checked.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 
-from ptde._compiled.intrinsics import address_of, broadcast, intrinsic
+from ptde._compiled.intrinsics import address_of
 from ptde._compiled.jit import inner
 from ptde._compiled.packs import PACK, WIDTH
+from ptde._compiled.simd import INT32, Vector, intrinsic, lanewise
 
 Words: TypeAlias = Any
 
-_extending: Any = extending
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
-_INTS, _SINGLES = ir.VectorType(_INT32, WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
-_TWICE, _DOUBLES = ir.VectorType(_INT32, 2 * WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
-# For each set of lanes, as bits: those lanes first.
+_WORDS = Vector(types.int32, WIDTH)
+_HALVES = types.UniTuple(_WORDS, 2)
+_INT64 = ir.IntType(64)
+_INTS, _SINGLES = ir.VectorType(INT32, WIDTH), ir.VectorType(ir.FloatType(), WIDTH)
+_TWICE, _DOUBLES = ir.VectorType(INT32, 2 * WIDTH), ir.VectorType(ir.DoubleType(), WIDTH)
+# A row for each mask, which lists the lanes whose bits are set and then the others.
 _PICKS = np.argsort(~np.arange(2**WIDTH)[:, None] >> np.arange(WIDTH) & 1, kind="stable")
 _PICKS = _PICKS.astype(np.int32)
-
-
-class _WordsType(types.Type):
-    pass
-
-
-_WORDS = _WordsType("Words")
-_HALVES = types.UniTuple(_WORDS, 2)
-_extending.register_model(_WordsType)(
-    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _INTS)
-)
-
-
-def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Call `emit(builder, *arguments)`, with plain numbers repeated in every lane."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def as_words(value: Any, kind: Any) -> Any:
-            if kind == _WORDS:
-                return value
-            return broadcast(builder, context.cast(builder, value, kind, types.int32), WIDTH)
-
-        return emit(builder, *map(as_words, args, signature.args))
-
-    return lower
-
-
-for _operation, _emit in {
-    operator.add: ir.IRBuilder.add,
-    operator.sub: ir.IRBuilder.sub,
-    operator.mul: ir.IRBuilder.mul,
-    operator.and_: ir.IRBuilder.and_,
-    operator.or_: ir.IRBuilder.or_,
-    operator.xor: ir.IRBuilder.xor,
-    operator.lshift: ir.IRBuilder.shl,
-    operator.rshift: ir.IRBuilder.lshr,
-}.items():
-    _extending.type_callable(_operation)(lambda _: lambda a, b: _WORDS if a == _WORDS else None)
-    for _kind in (_WordsType, types.Integer):
-        _extending.lower_builtin(_operation, _WordsType, _kind)(_lowering(_emit))
-
-
-def _vector_at(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
-    element = context.get_data_type(signature.args[0].dtype)
-    address = address_of(context, builder, signature, args, element)
-    return builder.bitcast(address, vector.as_pointer())
 
 
 def _halves(context: Any, builder: Any, twice: Any) -> Any:
@@ -82,10 +35,10 @@ def _halves(context: Any, builder: Any, twice: Any) -> Any:
     )
 
 
-@intrinsic
+@lanewise(_WORDS)
 def words_of(_: Any, number: Any) -> Any:
     """The number in every lane."""
-    return _WORDS(number), _lowering(lambda _, words: words)
+    return number
 
 
 @intrinsic
@@ -94,7 +47,7 @@ def words_at(_: Any, array: Any, start: Any) -> Any:
     is_wide = array.dtype.bitwidth == 64
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        place = _vector_at(context, builder, signature, args, _TWICE if is_wide else _INTS)
+        place = address_of(context, builder, signature, args, _TWICE if is_wide else _INTS)
         loaded = builder.load(place, align=4)
         return _halves(context, builder, loaded) if is_wide else loaded
 
@@ -112,7 +65,7 @@ def store_words(_: Any, array: Any, start: Any, words: Any) -> Any:
             value = builder.shuffle_vector(
                 *(builder.extract_value(value, i) for i in (1, 0)), in_turn
             )
-        builder.store(value, _vector_at(context, builder, signature, args, value.type), align=4)
+        builder.store(value, address_of(context, builder, signature, args, value.type), align=4)
 
     return types.void(array, start, words), generate
 
@@ -126,86 +79,68 @@ def look_up(_: Any, keys: Any, start: Any, table: Any) -> Any:
     stride, item = keys.dtype.bitwidth // 32, ir.IntType(table.dtype.bitwidth * table.ndim)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = _vector_at(context, builder, signature, args, _INT32)
+        first = address_of(context, builder, signature, args, INT32)
         data = context.make_array(table)(context, builder, args[2]).data
         data, found = builder.bitcast(data, item.as_pointer()), ir.VectorType(item, WIDTH)(None)
         for lane in range(WIDTH):
             key = builder.load(builder.gep(first, [_INT64(stride * lane + stride - 1)]))
             value = builder.load(builder.gep(data, [builder.zext(key, _INT64)]), align=4)
-            found = builder.insert_element(found, value, _INT32(lane))
-        return (
-            found if item == _INT32 else _halves(context, builder, builder.bitcast(found, _TWICE))
-        )
+            found = builder.insert_element(found, value, INT32(lane))
+        return found if item == INT32 else _halves(context, builder, builder.bitcast(found, _TWICE))
 
-    return (_WORDS if item == _INT32 else _HALVES)(keys, start, table), generate
+    return (_WORDS if item == INT32 else _HALVES)(keys, start, table), generate
 
 
-def _as_singles(builder: Any, words: Any) -> Any:
-    return builder.bitcast(words, _SINGLES)
+@lanewise(_WORDS, PACK)
+def as_pack(builder: Any, singles: Any) -> Any:
+    return builder.fpext(builder.bitcast(singles, _SINGLES), _DOUBLES)
 
 
-@intrinsic
-def as_pack(_: Any, singles: Any) -> Any:
-    return PACK(singles), _lowering(lambda b, words: b.fpext(_as_singles(b, words), _DOUBLES))
+@lanewise(_WORDS, PACK)
+def whole_as_pack(builder: Any, whole: Any) -> Any:
+    return builder.sitofp(whole, _DOUBLES)
 
 
-@intrinsic
-def whole_as_pack(_: Any, whole: Any) -> Any:
-    return PACK(whole), _lowering(lambda b, words: b.sitofp(words, _DOUBLES))
+@lanewise(_WORDS)
+def as_whole(builder: Any, singles: Any) -> Any:
+    return builder.fptosi(builder.bitcast(singles, _SINGLES), _INTS)
 
 
-@intrinsic
-def as_whole(_: Any, singles: Any) -> Any:
-    return _WORDS(singles), _lowering(lambda b, words: b.fptosi(_as_singles(b, words), _INTS))
+@lanewise(_WORDS)
+def as_singles(builder: Any, whole: Any) -> Any:
+    return builder.bitcast(builder.sitofp(whole, _SINGLES), _INTS)
 
 
-@intrinsic
-def as_singles(_: Any, whole: Any) -> Any:
-    return _WORDS(whole), _lowering(lambda b, words: b.bitcast(b.sitofp(words, _SINGLES), _INTS))
+@lanewise(_WORDS)
+def multiply_singles(builder: Any, a: Any, b: Any) -> Any:
+    product = builder.fmul(builder.bitcast(a, _SINGLES), builder.bitcast(b, _SINGLES))
+    return builder.bitcast(product, _INTS)
 
 
-@intrinsic
-def multiply_singles(_: Any, first: Any, second: Any) -> Any:
-    def emit(builder: Any, *factors: Any) -> Any:
-        return builder.bitcast(builder.fmul(*(_as_singles(builder, f) for f in factors)), _INTS)
-
-    return _WORDS(first, second), _lowering(emit)
-
-
-@intrinsic
-def clip(_: Any, words: Any, lowest: Any, highest: Any) -> Any:
+@lanewise(_WORDS)
+def clip(builder: Any, words: Any, lowest: Any, highest: Any) -> Any:
     """As signed integers."""
-
-    def emit(builder: Any, words: Any, lowest: Any, highest: Any) -> Any:
-        words = builder.select(builder.icmp_signed(">", words, lowest), words, lowest)
-        return builder.select(builder.icmp_signed("<", words, highest), words, highest)
-
-    return _WORDS(words, lowest, highest), _lowering(emit)
+    words = builder.select(builder.icmp_signed(">", words, lowest), words, lowest)
+    return builder.select(builder.icmp_signed("<", words, highest), words, highest)
 
 
-def _lanes_where(comparison: str) -> Callable[..., Any]:
-    def emit(builder: Any, words: Any, other: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_signed(comparison, words, other), ir.IntType(WIDTH))
-        return builder.zext(bits, _INT64)
-
-    return _lowering(emit)
-
-
-@intrinsic
-def lanes_above(_: Any, words: Any, floor: Any) -> Any:
-    """A bit for each lane that is greater, as signed integers."""
-    return types.int64(words, floor), _lanes_where(">")
+@lanewise(_WORDS, types.int64)
+def lanes_above(builder: Any, words: Any, floor: Any) -> Any:
+    """The mask of the lanes that are greater, as signed integers."""
+    mask = builder.bitcast(builder.icmp_signed(">", words, floor), ir.IntType(WIDTH))
+    return builder.zext(mask, _INT64)
 
 
-@intrinsic
-def lanes_unlike(_: Any, words: Any, other: Any) -> Any:
-    return types.int64(words, other), _lanes_where("!=")
+@lanewise(_WORDS, types.int64)
+def lanes_unlike(builder: Any, words: Any, other: Any) -> Any:
+    mask = builder.bitcast(builder.icmp_signed("!=", words, other), ir.IntType(WIDTH))
+    return builder.zext(mask, _INT64)
 
 
 @inner
-def picks_of(lanes: int) -> Words:
-    """From their bits, the numbers of those lanes, and then of the others."""
-    return words_at(_PICKS, lanes * WIDTH)
+def picks_of(mask: int) -> Words:
+    """The numbers of the mask's lanes, and then of the others."""
+    return words_at(_PICKS, mask * WIDTH)
 
 
 @intrinsic
@@ -218,7 +153,7 @@ def picked(_: Any, words: Any, picks: Any) -> Any:
             kind, name = ir.FunctionType(_INTS, [_INTS, _INTS]), "llvm.x86.avx2.permd"
             return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
         found = _INTS(None)
-        for lane in map(_INT32, range(WIDTH)):
+        for lane in map(INT32, range(WIDTH)):
             item = builder.extract_element(args[0], builder.extract_element(args[1], lane))
             found = builder.insert_element(found, item, lane)
         return found

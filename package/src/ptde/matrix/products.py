@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ptde._compiled.intrinsics import LANES, add_scaled, borrowed, load_lanes, store_lanes
+from ptde._compiled.intrinsics import LANES, borrowed, load_vector, store_vector
 from ptde._compiled.jit import Floats, Ints, Longs, at, inner, kernel
 from ptde.matrix.layout import Totals
 from ptde.matrix.reading import new_buffers, read_counts
@@ -116,30 +116,30 @@ def _add_line(
     upcoming: int,
 ) -> None:
     """Meanwhile, fetch the slab's entries from `upcoming` on: a sample's rows lie far apart."""
-    even = load_lanes(products if to_line else vectors, place * LANES)
-    odd = add_scaled(even, even, -1.0)  # a second sum halves the wait for each addition
+    even = load_vector(products if to_line else vectors, place * LANES)
+    odd = even - even  # a second sum halves the wait for each addition
     whole = len(indices) & -_STRIDE
     for first in range(0, whole, _STRIDE):
         prefetch_entry(slab, upcoming + first)
         if to_line:
             for k in range(_STRIDE):
-                lanes = load_lanes(vectors, indices[at(first + k)] * LANES)
-                even, odd = odd, add_scaled(even, lanes, values[at(first + k)])
+                row = load_vector(vectors, indices[at(first + k)] * LANES)
+                even, odd = odd, even + row * values[at(first + k)]
         else:
             for k in range(_STRIDE):
                 _add_to(products, indices[at(first + k)] * LANES, even, values[at(first + k)])
     for k in range(whole, len(indices)):
         if to_line:
-            odd = add_scaled(odd, load_lanes(vectors, indices[at(k)] * LANES), values[at(k)])
+            odd += load_vector(vectors, indices[at(k)] * LANES) * values[at(k)]
         else:
             _add_to(products, indices[at(k)] * LANES, even, values[at(k)])
     if to_line:
-        store_lanes(products, place * LANES, add_scaled(even, odd, 1.0))
+        store_vector(products, place * LANES, even + odd)
 
 
 @inner
-def _add_to(products: np.ndarray, start: int, lanes: Any, factor: float) -> None:
-    store_lanes(products, start, add_scaled(load_lanes(products, start), lanes, factor))
+def _add_to(products: np.ndarray, start: int, row: Any, factor: float) -> None:
+    store_vector(products, start, load_vector(products, start) + row * factor)
 
 
 @kernel

@@ -6,14 +6,14 @@ earlier siblings, so a query reads one entry a tier and an update is one vector 
 
 import numpy as np
 
-from ptde._compiled.intrinsics import LANE_BITS, LANES, add_scaled, load_lanes, store_lanes
+from ptde._compiled.intrinsics import LANE_BITS, LANES, load_vector, store_vector
 from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
 STRETCH = 256  # steps that a sweep takes at a time, so that their numbers stay in the cache
-# Rows of 0 and 1 that pick lanes. Reading one costs far less than comparing and blending.
+# Row i is 1 for the siblings after child i. Reading it is quicker than comparing lanes with i.
 _AFTER = np.triu(np.ones((LANES, LANES)), 1).ravel()
-_WHOLE_AFTER = _AFTER.astype(np.int32)
+_COUNTED = _AFTER.astype(np.int32)
 
 
 @inner
@@ -57,9 +57,8 @@ def insert(tree: Tree, level: int, count: int, value: float) -> None:
     start = 0
     while True:
         node, row = start + (level & -LANES), (level & (LANES - 1)) * LANES
-        raised = add_scaled(load_lanes(counts, node), load_lanes(_WHOLE_AFTER, row), count)
-        store_lanes(counts, node, raised)
-        store_lanes(sums, node, add_scaled(load_lanes(sums, node), load_lanes(_AFTER, row), value))
+        store_vector(counts, node, load_vector(counts, node) + load_vector(_COUNTED, row) * count)
+        store_vector(sums, node, load_vector(sums, node) + load_vector(_AFTER, row) * value)
         if highest < LANES:
             break
         start += _tier_size(highest)
