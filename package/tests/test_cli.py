@@ -16,10 +16,8 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
-from ptde.cli.shared_options import VALUES
+from ptde.cli.common_options import VALUES
 from ptde.inputs.types import Values
-from ptde.io import ahead, stores
-from ptde.io.writers import original_name
 from ptde.matrix import sources
 
 ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
@@ -62,7 +60,7 @@ def folder(adata, tmp_path, monkeypatch):
 
 def read(path):
     table = pd.read_csv(path, sep="\t", dtype={"gene": str}, keep_default_na=False, na_values="")
-    return table.assign(gene=table["gene"].map(original_name))
+    return table.assign(gene=table["gene"].str.removeprefix("'"))
 
 
 def assert_writes(arguments, expected, command="test"):
@@ -152,7 +150,7 @@ def test_labels_as_batches_and_times(adata, table):
 @pytest.mark.filterwarnings("ignore:.*zarr")
 @pytest.mark.parametrize("name", ["cells.zarr", "cells.h5ad", "rows.csv", "columns.tsv.gz"])
 def test_formats_give_one_result(adata, monkeypatch, name):
-    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
+    monkeypatch.setattr(sources, "LOADED_WHOLE", 0)
     if name == "cells.zarr":
         adata.write_zarr(name)
     adata.to_df().to_csv("rows.csv")
@@ -162,8 +160,7 @@ def test_formats_give_one_result(adata, monkeypatch, name):
 
 
 @pytest.mark.parametrize("layout", [sparse.csc_matrix, sparse.csr_matrix.toarray])
-def test_a_matrix_read_ahead_in_pieces(adata, monkeypatch, layout):
-    monkeypatch.setattr(ahead, "_PIECE_BYTES", 5000)
+def test_a_layer_of_a_compressed_file(adata, layout):
     stored = AnnData(adata.X, adata.obs, adata.var, layers={"other": layout(adata.X[::-1])})
     stored.write_h5ad("packed.h5ad", compression="gzip")
     expected = ptde.association_test(stored, "time", layer="other")
@@ -177,7 +174,7 @@ def test_the_command_spares_slow_imports():
         [sys.executable, "-c", program, *arguments], capture_output=True, text=True
     )
     assert len(read("out.tsv")) == 260
-    assert not {"scipy.stats", "scipy.optimize", "matplotlib"} & set(run.stdout.split())
+    assert not {"sklearn", "matplotlib"} & set(run.stdout.split())
 
 
 def test_genes_file_and_unlisted_cells(adata, folder):
@@ -282,7 +279,6 @@ def test_command_imports_only_what_it_needs(arguments, heavy):
 @pytest.mark.parametrize("layout", ["tocsr", "tocsc", "toarray"])
 @pytest.mark.parametrize("name", ["bad.zarr", "bad.h5ad"])
 def test_a_damaged_chunk_of_a_streamed_matrix(adata, folder, monkeypatch, capsys, name, layout):
-    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
     monkeypatch.setattr(sources, "LOADED_WHOLE", 0)
     data = AnnData(getattr(adata.X, layout)(), adata.obs, adata.var)
     values = "X" if layout == "toarray" else "X/data"

@@ -13,9 +13,10 @@ from scipy.io import mmwrite
 from ptde import InputError
 from ptde.cli.load import open_data
 from ptde.cli.options import build_parser
-from ptde.io import stores, text_matrix
+from ptde.io import text_matrix
 from ptde.io.cell_table import CellTable
 from ptde.io.matrices import open_file
+from ptde.matrix import sources
 
 CELLS = ["AAC-1", "007", "NA", "1e5"]
 GENES = ["NA", "1e5", "SEPT2", "=A1", "007"]
@@ -79,7 +80,6 @@ SAME_TABLE = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": "cell;time\nAAC-1;0,25\n007;1.234,5\nNA;\n1e5;Inf\n",
     "thousands spaces": CLEAN.replace("1234.5", "1\xa0234.5"),
-    "full-width marks": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15"),
     "row numbers": ",cell,time\n1,AAC-1,0.25\n2,007,1234.5\n3,NA,NA\n4,1e5,Inf\n",
 }
 
@@ -101,6 +101,7 @@ def test_table_forms_give_the_same_times(tmp_path, form):
         ("time\nAAC-1,0.5,1\n007,1.5,2\n", "header on line 1"),
         ("Run 3\ncell,time\n", "no rows"),
         (CLEAN.replace("1234.5", "#DIV/0!"), "line 3, column 'time': '#DIV/0!' is not a number"),
+        (CLEAN.replace("0.25", "0\uff0e25"), "line 2, column 'time'.* is not a number"),
         (CLEAN.replace("1234.5", '"1234,5"'), "one decimal mark"),
         (CLEAN.replace("1234.5", '"1,234"').replace("0.25", "7"), "decimal mark or a thousands"),
         ("cell;time\nAAC-1;1.234\n007;987\nNA;1\n1e5;2\n", "decimal mark or a thousands"),
@@ -212,7 +213,7 @@ def test_names_and_notes_in_other_columns(tmp_path, table, text):
 
 
 def test_one_number_settles_the_thousands_separator_of_its_column(tmp_path):
-    text = 'cell,time\nAAC-1,"1,234"\n007,"1,234,567"\nNA,1.234\n1e5,\u22125\n'
+    text = 'cell,time\nAAC-1,"1,234"\n007,"1,234,567"\nNA,1.234\n1e5,-5\n'
     assert list(join(tmp_path, text)["time"]) == [1234, 1234567, 1.234, -5]
 
 
@@ -372,7 +373,7 @@ def test_store_yields_only_what_is_asked_for(tmp_path, monkeypatch, suffix, layo
     with open_file(path, ["fates"], use_raw=True) as adata:
         assert_holds_counts(adata)
         assert list(adata.obsm) == ["fates"]
-    monkeypatch.setattr(stores, "LOADED_WHOLE", 0)
+    monkeypatch.setattr(sources, "LOADED_WHOLE", 0)
     with open_file(path, layer="counts") as adata:
         assert_holds_counts(adata)
         assert adata.uns == {"log1p": {"base": 2}}

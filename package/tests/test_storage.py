@@ -20,7 +20,7 @@ from truth import assert_same, log_normalised, trajectory
 import ptde
 from ptde import engine
 from ptde.inputs import limits
-from ptde.matrix import layout, scratch, sources, spill
+from ptde.matrix import gathering, layout, scratch, sources, spill
 
 
 @pytest.fixture(scope="module", params=["counts", "log-normalised"])
@@ -117,7 +117,7 @@ def test_views_and_tables(adata):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(layout, "SLAB_ENTRIES", 9000)
-    monkeypatch.setattr(spill, "_TURNED_AT_ONCE", 2000)
+    monkeypatch.setattr(gathering, "_TRANSPOSED_AT_ONCE", 2000)
     monkeypatch.setattr(engine, "_BUFFER_BYTES", 300_000)
     monkeypatch.setattr(spill, "_TILE_LINES", 100)
     monkeypatch.setattr(scratch, "KEPT_IN_MEMORY", 1000)

@@ -96,11 +96,6 @@ def as_pack(builder: Any, singles: Any) -> Any:
     return builder.fpext(builder.bitcast(singles, _SINGLES), _DOUBLES)
 
 
-@lanewise(_WORDS, PACK)
-def whole_as_pack(builder: Any, whole: Any) -> Any:
-    return builder.sitofp(whole, _DOUBLES)
-
-
 @lanewise(_WORDS)
 def as_whole(builder: Any, singles: Any) -> Any:
     return builder.fptosi(builder.bitcast(singles, _SINGLES), _INTS)

@@ -18,12 +18,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
         with _console(args.quiet):
             # Imported here, so that --help and usage errors do not wait for numba and anndata.
-            from ptde.io.ahead import reading_ahead
-
-            with reading_ahead(args.data, args.layer, args.use_raw):
-                with _never_collected() if argv is None else nullcontext():
-                    from ptde.cli.run import run
-                run(args)
+            with _never_collected() if argv is None else nullcontext():
+                from ptde.cli.run import run
+            run(args)
     except InputError as error:
         return _fail(f"error: {error.wording.command}", 2)
     except MemoryError as error:
@@ -46,8 +43,7 @@ def _fail(message: str, status: int) -> int:
 
 @contextmanager
 def _never_collected() -> Iterator[None]:
-    """Modules last as long as the process. Searching them for garbage, while they load and again
-    at the exit, would take a fifth of a short run."""
+    """Hide what is imported from the garbage collector, which would take a fifth of a short run."""
     gc.disable()
     try:
         yield

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ptde import __version__
-from ptde.cli.shared_options import add_cells, add_design, add_matrix, add_output
+from ptde.cli.common_options import add_cells, add_design, add_matrix, add_output
 
 _TEST_EXAMPLES = """\
   ptde test cells.h5ad --pseudotime dpt_pseudotime -o genes.tsv

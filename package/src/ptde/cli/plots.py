@@ -17,7 +17,7 @@ from ptde.errors import InputError
 from ptde.inputs.types import CellOptions
 from ptde.io.outputs import replacing
 from ptde.notices import collect_notices
-from ptde.result import AnyResult
+from ptde.result import Result
 from ptde.tools.association import depth_score
 from ptde.tools.view import find_view
 
@@ -26,7 +26,21 @@ Paths = dict[tuple[str, str], Path]  # by kind of plot and lineage
 _MOST_PANELS, _MOST_ROWS = 12, 50
 
 
-def lineage_endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str, str]:
+def plot_paths(adata: AnnData, pseudotime: Any, options: dict, args: Namespace) -> Paths:
+    """Lineages that are compared share their figures, which the name "" stands for."""
+    endings = {"": ""} if args.command == "lineages" else _endings(adata, pseudotime, options)
+    if args.command == "test":
+        kinds = ["genes", "heatmap", "depth"]
+    else:
+        kinds = ["genes", "samples"] if args.samples else ["genes"]
+    paths = {("qq", ""): args.plots / f"qq.{args.plot_format}"}
+    for name, ending in endings.items():
+        for kind in kinds:
+            paths[kind, name] = args.plots / f"{kind}{ending}.{args.plot_format}"
+    return paths
+
+
+def _endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str, str]:
     """What each lineage adds to a file's name."""
     cells = CellOptions(weights=options["weights"], min_weight=options["min_weight"])
     study = find_view(adata, pseudotime, cells).study
@@ -38,24 +52,18 @@ def lineage_endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str,
     }
 
 
-def plot_paths(adata: AnnData, pseudotime: Any, options: dict, args: Namespace) -> Paths:
-    paths = {("qq", ""): args.plots / f"qq.{args.plot_format}"}
-    for name, ending in lineage_endings(adata, pseudotime, options).items():
-        for kind in ("genes", "heatmap", "depth"):
-            paths[kind, name] = args.plots / f"{kind}{ending}.{args.plot_format}"
-    return paths
-
-
 def write_plots(
     adata: AnnData,
     pseudotime: Any,
     options: dict,
-    result: AnyResult,
-    curves: pd.DataFrame,
+    result: Result,
+    curves: pd.DataFrame | None,
     paths: Paths,
-    modules: pd.DataFrame | None = None,
+    modules: pd.DataFrame | None,
 ) -> None:
+    """A comparison has no `curves`, so its plots fit their own."""
     cells = {key: options[key] for key in ("weights", "min_weight")}
+    of_curves = {"n_jobs": options["n_jobs"]} if curves is None else {"trends": curves, **cells}
 
     @cache
     def depth() -> Any:
@@ -70,24 +78,19 @@ def write_plots(
             return pl.qq(result)
         if kind == "depth":
             return pl.depth(adata, pseudotime, depth=depth(), lineage=lineage, **cells)
-        plot, most = (pl.genes, _MOST_PANELS) if kind == "genes" else (pl.heatmap, _MOST_ROWS)
+        most = _MOST_ROWS if kind == "heatmap" else _MOST_PANELS
+        shown = {"result": result, "n_genes": most, "lineage": lineage or None, **of_curves}
+        if kind == "heatmap" and modules is not None and adata.var_names.is_unique:
+            return pl.heatmap(adata, pseudotime, modules=modules, **shown)
         # A short list of the user's is drawn whole, significant or not.
         genes = options["genes"] if len(options["genes"] or ()) <= most else None
-        shown: dict[str, Any] = {
-            "result": result,
-            "trends": curves,
-            "n_genes": most,
-            "lineage": lineage,
-        }
-        if kind == "heatmap" and modules is not None and adata.var_names.is_unique:
-            return pl.heatmap(adata, pseudotime, modules=modules, **shown, **cells)
-        return plot(adata, pseudotime, genes, **shown, **cells)
+        return getattr(pl, kind)(adata, pseudotime, genes, **shown)
 
     for (kind, lineage), path in paths.items():
-        write_figure(path, partial(draw, kind, lineage))
+        _write_figure(path, partial(draw, kind, lineage))
 
 
-def write_figure(path: Path, draw: Callable[[], Any]) -> None:
+def _write_figure(path: Path, draw: Callable[[], Any]) -> None:
     """`draw` returns axes. A plot with nothing to show says why, and so replaces an earlier one."""
     import matplotlib.pyplot as plt
 

@@ -9,7 +9,6 @@ from anndata import AnnData
 
 from ptde import InputError, condition_test, lineage_test
 from ptde._compiled.workers import thread_count
-from ptde.cli.comparison_plots import comparison_paths, write_comparison_plots
 from ptde.cli.load import depth_option, open_data, requested_genes
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
@@ -52,8 +51,7 @@ def run(args: Namespace) -> None:
 
     with open_data(args) as adata:
         logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
-        find_paths = plot_paths if is_association else comparison_paths
-        plots = find_paths(adata, pseudotime, options, args) if args.plots else {}
+        plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
         check_outputs([*tables, *plots.values()], inputs)
         result = _test(adata, pseudotime, options, args)
         # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
@@ -64,11 +62,9 @@ def run(args: Namespace) -> None:
         modules = module_table(result, args.n_modules) if args.modules else None
         if modules is not None:
             write_table(modules.reset_index(), args.modules)
-        if plots and is_association:
-            curves = tidy_trends(result.trends, "lineage")
+        if plots:
+            curves = tidy_trends(result.trends, "lineage") if is_association else None
             write_plots(adata, pseudotime, options, result, curves, plots, modules)
-        elif plots:
-            write_comparison_plots(adata, pseudotime, options, result, plots)
     logger.info("%s", summarise(result))
     logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
 

@@ -38,7 +38,7 @@ def heads_names(heading: str, nouns: str) -> bool:
 
 
 def is_comment(row: Row) -> bool:
-    return row.fields[0].startswith(("#", "```"))
+    return row.fields[0].startswith("#")
 
 
 def find_header(path: Path, top: Sequence[Row], expected: Collection[str]) -> Header:

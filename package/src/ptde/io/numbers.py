@@ -14,8 +14,6 @@ _NUMBER = re.compile(r"\s*[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)\s
 _MAYBE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?\s*")
 _FRACTION = re.compile(r"([.,])\d+\s*$")
-# The minus sign, and the full-width marks of East Asian keyboards. `float` reads their digits.
-_TO_ASCII = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")
 
 
 def is_missing(text: str) -> bool:
@@ -24,7 +22,6 @@ def is_missing(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether `text` is meant as a number, even one that `to_numbers` finds ambiguous."""
-    text = _in_ascii(text)
     return bool(_NUMBER.fullmatch(text) or _GROUPED.fullmatch(text))
 
 
@@ -49,7 +46,7 @@ def to_numbers(
     """
     # A matrix repeats few distinct texts, so each is parsed once.
     codes, distinct = pd.factorize(np.array(texts, dtype=object))
-    plain = _ungrouped(list(map(_in_ascii, distinct)), decimal)
+    plain = _ungrouped(list(distinct), decimal)
 
     def refuse(position: int, problem: str) -> InputError:
         text = distinct[position]
@@ -83,10 +80,6 @@ def to_numbers(
             "between fields, decimal points and no thousands separators.",
         )
     return values[codes]
-
-
-def _in_ascii(text: str) -> str:
-    return text if text.isascii() else text.translate(_TO_ASCII)
 
 
 def _ungrouped(texts: list[str], decimal: str | None) -> list[str]:

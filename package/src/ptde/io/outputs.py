@@ -6,13 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from ptde.errors import InputError
 from ptde.io.writers import write_text, write_workbook
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STANDARD_OUTPUT = Path("-")
 _SEPARATOR_OF = {".tsv": "\t", ".txt": "\t", ".csv": ","}
@@ -72,7 +70,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def write_table(table: "pd.DataFrame", path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write in the format that `path` names, such that no name runs as a formula."""
     if path == STANDARD_OUTPUT:
         write_text(table, sys.stdout.buffer, "\t")

@@ -4,14 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 from anndata.io import read_elem, sparse_dataset
-from scipy import sparse
 
 from ptde.errors import InputError, some_of, unknown_name
-from ptde.io.ahead import arrays_of, contents
-from ptde.matrix.sources import LOADED_WHOLE
+from ptde.matrix.sources import in_memory_if_small
 
 
 def read_store(
@@ -44,7 +41,7 @@ def read_store(
     wanted = set(keys) - set(obs)
     others = [] if use_raw else [name for name in _keys(root, "layers") if name != layer]
     return AnnData(
-        _load(stored),
+        in_memory_if_small(_on_disk(stored)),  # read once, for both the test and the plots
         obs=obs,
         var=read_elem(root["raw/var" if use_raw else "var"])[[]],
         obsm={key: read_elem(root["obsm"][key]) for key in obsm_keys if key in wanted},
@@ -70,20 +67,6 @@ def _stored_matrix(path: Path, root: Any, layer: str | None, use_raw: bool) -> A
     if "X" not in root or root["X"].attrs.get("encoding-type") == "null":
         raise InputError(f"{path} has no X. Choose a --layer: {some_of(layers) or 'it has none'}.")
     return root["X"]
-
-
-def _load(stored: Any) -> Any:
-    """Read a small matrix now, once for the test and the plots; leave a large one on disk."""
-    arrays, on_disk = arrays_of(stored), _on_disk(stored)
-    if sum(int(np.prod(array.shape)) * array.dtype.itemsize for array in arrays) > LOADED_WHOLE:
-        return on_disk
-    if on_disk is stored:
-        return contents(stored)
-    # As anndata fills it, without SciPy's checks: ours say what is wrong with a damaged one.
-    kind = sparse.csr_matrix if on_disk.format == "csr" else sparse.csc_matrix
-    matrix = kind(on_disk.shape, dtype=on_disk.dtype)
-    matrix.data, matrix.indices, matrix.indptr = map(contents, [*arrays, stored["indptr"]])
-    return matrix
 
 
 def _on_disk(stored: Any) -> Any:

@@ -5,14 +5,11 @@ import math
 import re
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
+
+import pandas as pd
 
 from ptde.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from xlsxwriter.format import Format
-    from xlsxwriter.worksheet import Worksheet
 
 # A lone sign and a signed number are harmless. Apostrophes count, so that adding one can be undone.
 _FORMULA = re.compile(r"'*\s*(?![+-][0-9.]*\Z)[=+@-]")
@@ -22,7 +19,7 @@ _SHEET_ROWS = 1_048_576
 _CELL_CHARACTERS = 32_767
 
 
-def write_text(table: "pd.DataFrame", target: Path | BinaryIO, separator: str) -> None:
+def write_text(table: pd.DataFrame, target: Path | BinaryIO, separator: str) -> None:
     table, texts = table.copy(deep=False), list(map(str, table.columns))
     for column in table.select_dtypes(exclude=["number", "bool"]):
         names = [name for name in table[column].unique() if isinstance(name, str)]
@@ -30,7 +27,7 @@ def write_text(table: "pd.DataFrame", target: Path | BinaryIO, separator: str) -
         if any(map(_FORMULA.match, names)):
             table[column] = table[column].astype(object).map(_inert)
     quoting = csv.QUOTE_NONNUMERIC if any(map(_NEEDS_QUOTES.search, texts)) else csv.QUOTE_MINIMAL
-    # Python spells a float as NumPy does, and sooner.
+    # Python's floats print as NumPy's do, and faster.
     table = table.astype(dict.fromkeys(table.select_dtypes("float64"), object))
     header = list(map(_inert, table.columns))
     table.to_csv(target, sep=separator, index=False, header=header, quoting=quoting)
@@ -40,12 +37,7 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def original_name(written: str) -> str:
-    """Undo the apostrophe that `write_text` puts before a name that looks like a formula."""
-    return written.removeprefix("'") if _FORMULA.match(written) else written
-
-
-def write_workbook(table: "pd.DataFrame", path: Path) -> None:
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
     from xlsxwriter import Workbook
 
     if len(table) >= _SHEET_ROWS:
@@ -68,7 +60,7 @@ def write_workbook(table: "pd.DataFrame", path: Path) -> None:
                     _write_name(sheet, row, column, str(value), as_text)
 
 
-def _write_name(sheet: "Worksheet", row: int, column: int, name: str, style: "Format") -> None:
+def _write_name(sheet: Any, row: int, column: int, name: str, style: Any) -> None:
     if len(name) > _CELL_CHARACTERS:
         raise InputError(f"{name[:20]!r}... is too long for a worksheet. Write a .tsv file.")
     if name.startswith("<r>"):  # XlsxWriter would take this for markup of its own

@@ -17,9 +17,9 @@ class Block(NamedTuple):
     """
 
     genes: Longs  # the matrix's columns
-    starts: Longs  # 0 while gathering, for a gene that is not wanted: entry 0 is a dump
+    starts: Longs  # while gathering, 0 for an unwanted gene, as entry 0 is never read
     ends: Longs
-    entries: Longs  # see `pack`
+    entries: Longs  # see `new_entry`
     values: Floats  # beside the entries, in full precision; empty for counts
 
     def only(self, kept: np.ndarray) -> "Block":
@@ -42,9 +42,14 @@ def room_for(sizes: Longs) -> Longs:
 
 
 @inner
-def pack(position: int, value: float) -> int:
-    """One word, so that gathering writes once: the position above, and a float32 below."""
+def new_entry(position: int, value: float) -> int:
+    """The position in the upper 32 bits and a float32 in the lower, so one write stores both."""
     return wide(position) << 32 | np.float32(value).view(np.uint32)
+
+
+def split_entries(entries: Longs) -> tuple[np.ndarray, np.ndarray]:
+    """Their positions and their values."""
+    return entries.view(np.int32)[1::2], entries.view(np.float32)[::2].copy()
 
 
 @inner

@@ -15,22 +15,17 @@ def copy_columns(matrix: Any, is_kept: np.ndarray) -> Any:
     places = np.where(is_kept, np.cumsum(is_kept) - 1, -1).astype(matrix.indices.dtype)
     bits = np.dtype(f"u{matrix.dtype.itemsize}")  # so that only their size is compiled for
     given = (matrix.indptr, matrix.indices, matrix.data.view(bits))
-    offsets, indices, values = copies = tuple(map(np.empty_like, given))
-    _copy_kept(*given, places, *copies)
+    offsets, indices, values = copy = tuple(map(np.empty_like, given))
+    _copy_kept(given, places, copy)
     arrays = values[: offsets[-1]].view(matrix.dtype), indices[: offsets[-1]], offsets
     return sparse.csr_matrix(arrays, shape=(matrix.shape[0], np.count_nonzero(is_kept)))
 
 
 @kernel
-def _copy_kept(
-    offsets: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    places: np.ndarray,
-    new_offsets: np.ndarray,
-    new_indices: np.ndarray,
-    new_values: np.ndarray,
-) -> None:
+def _copy_kept(given: tuple, places: np.ndarray, copy: tuple) -> None:
+    """Between the arrays of two CSR matrices. `places` are the genes' new columns, or -1."""
+    offsets, indices, values = given
+    new_offsets, new_indices, new_values = copy
     new_offsets[0] = count = 0
     for row in range(len(offsets) - 1):
         for k in range(offsets[row], offsets[row + 1]):

@@ -1,16 +1,43 @@
-"""Fill a block from a matrix, with each gene's non-zeros in the order of the test's cells."""
+"""Transposition: list each gene's non-zeros in a given order of cells, however they are stored."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from ptde._compiled.intrinsics import borrowed, prefetch
 from ptde._compiled.jit import Ints, Longs, at, inner, kernel, wide
 from ptde._compiled.packs import WIDTH
-from ptde.matrix.blocks import Block, pack, position_in
+from ptde.matrix.blocks import Block, new_entry, position_in, split_entries
+from ptde.matrix.layout import split_evenly
 from ptde.matrix.ranks import rank_whole_numbers
 from ptde.matrix.reading import new_buffers, read, read_line
 from ptde.matrix.slab import Decoding, Slab, index_at, is_plain, prefetch_entry
 
-_LOOK_AHEAD = 6  # rows; they are visited out of order, so the processor cannot guess them
+_LOOK_AHEAD = 6  # rows to prefetch ahead, as the processor cannot predict their order
+_TRANSPOSED_AT_ONCE = 2**19  # entries, which then stay in the processor's cache
+
+
+def transpose(
+    rows: Slab, decoding: Decoding, offsets: Longs, is_single: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The non-zeros' rows and values, for a few genes at a time. Each pair overwrites the last.
+
+    `offsets` are those of the genes in the result. Values are float32 if `is_single`. This takes
+    half as long as SciPy's `tocsc`.
+    """
+    ranges = split_evenly(offsets, _TRANSPOSED_AT_ONCE)
+    in_order = np.arange(len(rows.offsets) - 1, dtype=np.int32)
+    cuts = np.empty((len(ranges) + 1, len(in_order)), np.int32)
+    find_cuts(rows, np.unique(ranges), cuts)
+    room = max(offsets[last] - offsets[first] for first, last in ranges) + 1
+    entries, doubles = np.empty(room, np.int64), np.empty(0 if is_single else room)
+    for place, (first, last) in enumerate(ranges):
+        starts = offsets[first:last] - offsets[first] + 1
+        block = Block(np.arange(first, last), starts, starts.copy(), entries, doubles)
+        gather_rows(rows, decoding, in_order, first, cuts[place], cuts[place + 1], block)
+        filled = slice(1, block.ends[-1])
+        positions, singles = split_entries(entries[filled])
+        yield positions, singles if is_single else doubles[filled]
 
 
 @kernel
@@ -25,7 +52,7 @@ def find_cuts(slab: Slab, genes: Longs, cuts: Ints) -> None:
             slab.offsets[ahead + 1] - slab.offsets[ahead],
         )
         for b in range(len(genes)):
-            # Genes are spread alike in all cells, so a running mean is a close guess.
+            # Start at the share of entries that came before the gene in recent cells.
             prefetch(slab.indices, (ahead_start + int(shares[b] * ahead_length)) * slab.index_size)
             entry = start + int(shares[b] * (stop - start))
             while entry < stop and index_at(slab, line, entry) < genes[b]:
@@ -98,7 +125,7 @@ def _append(block: Block, gene: int, position: int, value: float) -> None:
 
 @inner
 def _put(block: Block, place: int, position: int, value: float) -> None:
-    block.entries[at(place)] = pack(position, value)
+    block.entries[at(place)] = new_entry(position, value)
     if len(block.values):
         block.values[at(place)] = value
 

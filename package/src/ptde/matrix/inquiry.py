@@ -15,10 +15,10 @@ from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
 from ptde.matrix import lattice, processing
 from ptde.matrix.layout import Matrix
-from ptde.matrix.sample import FEWEST_CELLS, take_sample
 from ptde.matrix.scale import Scale, Values
 from ptde.matrix.scans import detected_by_cell, fractions_by_gene, smallest_values
 from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding
+from ptde.matrix.subsample import FEWEST_CELLS, take_subsample
 from ptde.matrix.survey import ROUNDING, Survey
 
 _LOG_FACTORS = {"linear": 0.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
@@ -28,11 +28,11 @@ _LARGEST_STATED_LOG = 20.0  # as far as `expm1` is exact
 _EQUAL_TOTALS = 0.01  # their relative spread, after rounding and the loss of some rare genes
 _WRONG_BASE = 4  # times the spread of totals that another base gives
 _NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
-_STEPS = 256  # for a molecule in fixed point; coarser rounding would vary with depth
+_STEPS = 256  # into which fixed point divides a molecule; with fewer, errors would follow depth
 _RESIDUE = 1e-3  # of a step. Less is what a subtraction left of a zero; more may be a stray read
-_HEADROOM = 16  # between the sample's top and the largest decoded value, where values are cut
+_HEADROOM = 16  # between the subsample's top and the largest decoded value, where values are cut
 _SAFELY_ROUNDED = 3  # what a molecule must be worth, or rounding it leaves a trend with depth
-_FEWEST_DETECTED = 100  # in a cell, for one gene to have no say in a factor made of them
+_FEWEST_DETECTED = 100  # genes in a cell, so that no one gene sways a size factor made from them
 _ODD_SHARE = 0.05  # of a gene's values; rounding more than that could bend its trend
 
 
@@ -65,15 +65,15 @@ class _Inquiry:
         if values in _LOG_FACTORS:
             forms = [str(values)]
         else:
-            forms = ["linear"] if self.stated or found.is_whole else list(_LOG_FACTORS)
+            forms = list(_LOG_FACTORS) if found.has_fractions and not self.stated else ["linear"]
         factors = np.array([_LOG_FACTORS[form] for form in forms])
-        # Only the search for neighbours needs the whole sample.
-        self.sample = take_sample(matrix, found, factors, workers)
+        # Only the search for neighbours needs the whole subsample.
+        self.subsample = take_subsample(matrix, found, factors, workers)
         self.cells, self.values = (
-            self.sample.cells[:FEWEST_CELLS],
-            self.sample.values[:FEWEST_CELLS],
+            self.subsample.cells[:FEWEST_CELLS],
+            self.subsample.values[:FEWEST_CELLS],
         )
-        self.totals = dict(zip(forms, self.sample.totals[:FEWEST_CELLS].T, strict=True))
+        self.totals = dict(zip(forms, self.subsample.totals[:FEWEST_CELLS].T, strict=True))
 
     def decide(self) -> Scale:
         lowest, highest = self.values.min(initial=0), self.values.max(initial=0)
@@ -82,28 +82,28 @@ class _Inquiry:
         if not self.values.any():
             decoding = self.as_stored if self.found.is_counts else self._decoding(0.0, 1.0)
             return Scale("counts", self.as_stored, 0.0, decoding, 1.0, True, True)
-        if self.found.is_whole and "linear" in self.totals:
+        if not self.found.has_fractions and "linear" in self.totals:
             return self._of_whole_numbers("linear")
-        stored = lattice.packed(self.values)
+        stored = lattice.sorted_non_zeros(self.values)
         top = lattice.top(stored)
-        packed = {
+        by_form = {
             form: lattice.linear(stored, _LOG_FACTORS[form])
             for form in self.totals
             if top * _LOG_FACTORS[form] <= (_LARGEST_STATED_LOG if self.stated else _LARGEST_LOG)
         }
-        if not packed:
+        if not by_form:
             return Scale("too large", self.as_stored)
-        for form, values in packed.items():
+        for form, values in by_form.items():
             if lattice.is_whole(values) and (form != "linear" or self._has_few_fractions()):
                 return self._of_whole_numbers(form)
-        misfits = {form: lattice.misfit(values) for form, values in packed.items()}
+        misfits = {form: lattice.misfit(values) for form, values in by_form.items()}
         best = min(misfits, key=misfits.__getitem__)
         if misfits[best] < np.inf:
             values = self._linear(best)
             # A lattice that is the same in all cells is that of counts with some fractional genes.
             if not self._is_on_count_scale(best, values):
-                return self._of_scaled_counts(best, values, lattice.smallest(packed[best]))
-        return self._of_fractions({form: self._linear(form) for form in packed})
+                return self._of_scaled_counts(best, values, lattice.smallest(by_form[best]))
+        return self._of_fractions({form: self._linear(form) for form in by_form})
 
     def _linear(self, form: str) -> Floats:
         return lattice.linear(self.values, _LOG_FACTORS[form])
@@ -178,9 +178,9 @@ class _Inquiry:
 
     def _all_counts(self, scale: Scale) -> Floats:
         if scale.as_counts is None or scale.as_counts.mode != AS_COUNTS:
-            return self.sample.values
-        per_unit = scale.as_counts.per_unit[self.sample.cells, None]
-        return np.rint(lattice.linear(self.sample.values, scale.log_factor) * per_unit)
+            return self.subsample.values
+        per_unit = scale.as_counts.per_unit[self.subsample.cells, None]
+        return np.rint(lattice.linear(self.subsample.values, scale.log_factor) * per_unit)
 
     def _of_fractions(self, linear: dict[str, Floats]) -> Scale:
         spreads = {form: lattice.spread(self.totals[form]) for form in linear}
@@ -206,7 +206,7 @@ class _Inquiry:
                 ("imputed", processing.has_no_zeros),
                 ("smoothed", processing.shares_noise),
             ):
-                if has_sign(self.sample.values):
+                if has_sign(self.subsample.values):
                     factor = _LOG_FACTORS.get(form, 0.0) if name in ("imputed", "smoothed") else 0.0
                     return Scale(name, self.as_stored, factor)
         if form == "unknown":
@@ -217,11 +217,11 @@ class _Inquiry:
             name = f"{_NAMES[form]} of {name}"
         return self._in_fixed_point(form, linear[form], name, is_counts)
 
-    def _lost_depth(self, form: str) -> Floats | float:
-        """A factor for each cell that brings normalised values nearer to the scale of counts.
+    def _size_factors(self, form: str) -> Floats | float:
+        """A size factor for each cell that brings normalised values nearer to the scale of counts.
 
         Normalising magnifies a shallow cell's noise, which would then follow a drift in depth.
-        The number of genes detected survives it. Any factor by cell leaves genes' shares intact.
+        The number of genes detected survives it. A size factor leaves genes' shares intact.
         """
         detected = detected_by_cell(self.matrix, self.workers)
         own, totals = detected[self.cells] / detected.mean(), self.totals[form]
@@ -237,6 +237,6 @@ class _Inquiry:
         step = float(np.exp2(np.clip(np.ceil(np.log2(step)), -1000, 1000)))
         factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)
         keeps_depth |= self.stated == "counts"
-        decoding = self._decoding(factor, (1.0 if keeps_depth else self._lost_depth(form)) / step)
+        decoding = self._decoding(factor, (1.0 if keeps_depth else self._size_factors(form)) / step)
         decoding = decoding._replace(least=_RESIDUE)
         return Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)

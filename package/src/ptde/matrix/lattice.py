@@ -1,14 +1,14 @@
-"""Evidence, in a sample of cells x genes, of what one count became and of how it was scaled.
+"""Measure, in a subsample of cells x genes, what a count of one was scaled to.
 
 However counts were scaled by cell, a cell's linear values stay whole multiples of what a count of
-one became. Every measure here is a median or a share, so that a few odd entries cannot move it.
+one became: they lie on a lattice. Every measure is a median or a share, and so resists outliers.
 """
 
 import numpy as np
 
 from ptde._compiled.jit import Floats
 
-DEEPEST_CELL = 32  # times the median cell; a value that implies a deeper one is an odd entry
+DEEPEST_CELL = 32  # times the median cell; a value that implies a deeper one is an outlier
 _SPARSE = 0.3  # a gene detected in a smaller share of cells has mostly single molecules
 _FEWEST_MULTIPLES = 30  # fewer could lie near whole numbers by chance
 _LARGEST_MULTIPLE = 5.5  # beyond it, logs that were saved with two decimals drift off the lattice
@@ -26,7 +26,7 @@ def linear(values: Floats, log_factor: float) -> Floats:
     return result
 
 
-def packed(values: Floats) -> Floats:
+def sorted_non_zeros(values: Floats) -> Floats:
     """Each cell's values in order, without most zeros. It serves measures that ignore genes."""
     return np.sort(values, axis=1)[:, -max((values > 0).sum(axis=1).max(), 1) :]
 
@@ -38,19 +38,19 @@ def spread(values: Floats) -> float:
 
 
 def top(values: Floats) -> float:
-    """The largest value, but for odd ones."""
+    """The largest value, ignoring outliers."""
     return float(np.quantile(values.max(axis=1), 0.9, method="lower"))
 
 
 def is_whole(values: Floats) -> bool:
-    """But for odd entries, and for the error of logs that were saved with two decimals."""
+    """Allowing for outliers, and for the error of logs that were saved with two decimals."""
     entries = values[values > 0]
     entries = entries[entries <= max(_LARGEST_MULTIPLE, np.quantile(entries, 0.25, method="lower"))]
     return bool((np.abs(entries - np.maximum(np.rint(entries), 1)) < 0.04).mean() >= 0.99)
 
 
 def smallest(values: Floats) -> Floats:
-    """Each cell's smallest value, but for odd ones."""
+    """Each cell's smallest value, ignoring outliers."""
     least = np.where(values > 0, values, np.inf).min(axis=1)
     return np.where(values > np.median(least) / DEEPEST_CELL, values, np.inf).min(axis=1)
 

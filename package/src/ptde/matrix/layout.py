@@ -70,7 +70,7 @@ class Matrix:
         add: Callable[[Slab, Totals], None],
         combine: np.ufunc = np.add,
     ) -> Totals:
-        """One pass. Callers sum only numbers that floats hold exactly, so the split cannot show."""
+        """One pass. Callers' sums must be exact, so that they cannot depend on the threads."""
         parts = self.parts(workers.count)
         totals = workers.run(label, parts, new_totals, lambda load, mine: add(load(), mine))
         return _combined(totals, combine)

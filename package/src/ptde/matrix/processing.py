@@ -1,6 +1,6 @@
-"""Signs, in a sample of cells x genes, of processing after which no count model holds.
+"""Signs, in a subsample of cells x genes, of processing after which no count model holds.
 
-The sample's genes are in rising order of detection.
+The subsample's genes are in rising order of detection.
 """
 
 import numpy as np
@@ -12,11 +12,11 @@ from ptde.matrix.lattice import misfit, spread
 _FEWEST_CELLS, _FEWEST_GENES = 40, 40  # for any of these signs to stand out from chance
 _EVEN = 0.3  # spread of common genes over that of depth: 0.5 to 2 if raw, 0.1 to 0.5 if corrected
 _PAIR_GENES = 512
-_CLOSE_PAIRS = 8  # a sample of smoothed cells holds dozens; a few alone may be odd cells
-_POOLED_PAIRS = 3  # fewer, as no biology can make them
+_CLOSE_PAIRS = 8  # a subsample of smoothed cells holds dozens; a few alone may be outliers
+_POOLED_PAIRS = 3  # pairs closer than counting noise; few suffice, as biology cannot make them
 _CLOSE = 0.55  # of counting noise; in real counts the closest pairs have 0.7 or more
-_CHANCE = 1e-7  # that a pair of cells with few genes is that close
-_PROGRAMS = 20  # principal components, which take the likeness of cells of one type
+_CHANCE = 1e-7  # the p-value below which two cells count as closer than counting noise
+_PROGRAMS = 20  # principal components, which are removed because cells of one type share them
 
 
 def _is_small(values: Floats) -> bool:

@@ -59,8 +59,8 @@ class Products:
 class SampleProducts:
     """The same over the `chosen` cells, in single precision, which is twice as fast.
 
-    These sums are not exact. They repeat all the same, as they always run over the cells' rows in
-    the order given, and in parts that do not depend on the threads.
+    These sums are not exact, but they are reproducible. They always run over the cells in the order
+    given, and in parts that do not depend on the number of threads.
     """
 
     def __init__(self, sums: Sums, chosen: np.ndarray) -> None:
@@ -95,7 +95,7 @@ class SampleProducts:
 
 
 def _aligned(n_rows: int, dtype: type, values: Floats | None = None) -> np.ndarray:
-    """Rows that start on a cache line; one that straddles more lines than it must is slow."""
+    """Rows that start on a cache line, which are quicker to load as SIMD vectors."""
     buffer: np.ndarray = np.zeros((n_rows + 1) * LANES, dtype)
     start = -buffer.ctypes.data % 64 // buffer.itemsize
     rows = buffer[start : start + n_rows * LANES].reshape(n_rows, LANES)
@@ -115,9 +115,9 @@ def _add_line(
     slab: Slab,
     upcoming: int,
 ) -> None:
-    """Meanwhile, fetch the slab's entries from `upcoming` on: a sample's rows lie far apart."""
+    """It also prefetches the next line, which starts at entry `upcoming` and may be far away."""
     even = load_vector(products if to_line else vectors, place * LANES)
-    odd = even - even  # a second sum halves the wait for each addition
+    odd = even - even  # two sums let consecutive additions overlap
     whole = len(indices) & -_STRIDE
     for first in range(0, whole, _STRIDE):
         prefetch_entry(slab, upcoming + first)

@@ -16,13 +16,7 @@ from ptde._compiled.words import (
     store_words,
     words_at,
 )
-from ptde.matrix.slab import (
-    AS_COUNTS,
-    LARGEST_DECODED,
-    Decoding,
-    Slab,
-    is_plain,
-)
+from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding, Slab, is_plain
 
 
 class Buffers(NamedTuple):
@@ -65,9 +59,9 @@ def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
     """List the places of the cells whose `rows` are not -1, and return their number."""
     kept = 0
     for first in range(0, len(cells) - WIDTH + 1, WIDTH):
-        lanes = lanes_above(look_up(cells, first, rows), -1)
-        store_words(places, kept, picks_of(lanes) + first)
-        kept += count_ones(lanes)
+        mask = lanes_above(look_up(cells, first, rows), -1)
+        store_words(places, kept, picks_of(mask) + first)
+        kept += count_ones(mask)
     for k in range(len(cells) & -WIDTH, len(cells)):
         places[at(kept)] = k
         kept += rows[at(cells[at(k)])] >= 0
@@ -78,10 +72,7 @@ def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
 def read(slab: Slab, decoding: Decoding, line: int, start: int, stop: int, buffers: Buffers) -> int:
     """Decode the entries from `start` to `stop` of a line. Return their number."""
     count, indices, values = stop - start, buffers.indices, buffers.values
-    if slab.value_type == 0:
-        _copy(slab.values, start, count, np.float32, values)
-    else:
-        _read_other_values(slab.values, slab.value_type, start, count, values)
+    _copy_values(slab.values, slab.value_type, start, count, values)
     if slab.index_size == 4:
         _copy(slab.indices, start, count, np.int32, indices)
     elif slab.index_size == 8:
@@ -107,10 +98,11 @@ def _copy(source: np.ndarray, start: int, count: int, dtype: Any, out: np.ndarra
 
 
 @inner
-def _read_other_values(
-    source: np.ndarray, kind: int, start: int, count: int, values: Floats
-) -> None:
-    if kind == 1:
+def _copy_values(source: np.ndarray, kind: int, start: int, count: int, values: Floats) -> None:
+    """`kind` is a place in `VALUE_TYPES`."""
+    if kind == 0:
+        _copy(source, start, count, np.float32, values)
+    elif kind == 1:
         _copy(source, start, count, np.float64, values)
     elif kind == 2:
         _copy(source, start, count, np.int32, values)
@@ -151,7 +143,7 @@ def _to_counts(decoding: Decoding, cell: int, count: int, buffers: Buffers) -> N
 
 @inner
 def _whole(value: float, least: float) -> float:
-    """Within the range that kernels index by, whatever came in."""
+    """Rounded, and clipped to the range that kernels may use as an index. NaN becomes 0."""
     value = (value if value > 1.0 else 1.0) if value > least else 0.0
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
 
@@ -165,12 +157,12 @@ def _drop_zeros(slab: Slab, first_index: int, upcoming: int, count: int, buffers
     for first in range(0, count, WIDTH):
         prefetch(slab.values, (upcoming + first) * slab.value_size)
         upper, lower = words_at(values, first)
-        lanes = lanes_unlike((upper << 1) | lower, 0)  # without the sign
-        picks = picks_of(lanes)
+        mask = lanes_unlike((upper << 1) | lower, 0)  # without the sign
+        picks = picks_of(mask)
         if first_index < 0:
             store_words(indices, kept, picked(words_at(indices, first), picks))
         else:
             store_words(indices, kept, picks + (first_index + first))
         store_words(values, kept, (picked(upper, picks), picked(lower, picks)))
-        kept += count_ones(lanes)
+        kept += count_ones(mask)
     return kept

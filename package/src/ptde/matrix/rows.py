@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
 from ptde.matrix.reading import keep_chosen, new_buffers, read_counts
@@ -17,29 +18,26 @@ def copy_rows(sums: Sums, chosen: np.ndarray) -> Slab:
     rows = np.full(matrix.shape[0], -1, np.int32)
     rows[chosen] = np.arange(len(chosen))
 
-    def copy(load: Callable[[], Slab]) -> tuple[Longs, Ints, np.ndarray, Longs]:
+    def copy(load: Callable[[], Slab]) -> sparse.csc_matrix:
         slab = load()
         size = slab.offsets[-1] - slab.offsets[0] + 1
         cells, counts = np.empty(size, np.int32), np.empty(size, np.float32)
-        ends = np.zeros(sums.n_genes, np.int64)
-        kept = _copy_cells(slab, sums.decoding, rows, ends, cells, counts)
-        sizes = np.bincount(cells[:kept], minlength=len(chosen))
-        return ends, cells[:kept].copy(), counts[:kept].copy(), sizes
+        offsets = np.zeros_like(slab.offsets)
+        _copy_cells(slab, sums.decoding, rows, offsets, cells, counts)
+        arrays = counts[: offsets[-1]].copy(), cells[: offsets[-1]].copy(), offsets
+        return sparse.csc_matrix(arrays, (len(chosen), len(offsets) - 1))
 
-    loads = matrix.parts(workers.count)
-    parts = workers.call("Sampling cells", [partial(copy, load) for load in loads])
-    offsets = np.append(0, np.cumsum(sum(part[-1] for part in parts)))
-    genes, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
-    cursors = offsets.copy()
-    for ends, cells, counts, _ in parts:
-        _append_to_rows(ends, cells, counts, cursors, genes, values)
-    return compressed_slab(offsets, genes, values, sums.n_genes, True)
+    calls = [partial(copy, load) for load in matrix.parts(workers.count)]
+    by_cell = sparse.hstack(workers.call("Sampling cells", calls), "csc").tocsr()
+    if matrix.tiles:  # each has a column for every gene
+        by_cell.indices %= sums.n_genes
+    return compressed_slab(by_cell.indptr, by_cell.indices, by_cell.data, sums.n_genes, True)
 
 
 @kernel
 def _copy_cells(
-    slab: Slab, decoding: Decoding, rows: Ints, ends: Longs, cells: Ints, counts: np.ndarray
-) -> int:
+    slab: Slab, decoding: Decoding, rows: Ints, offsets: Longs, cells: Ints, counts: np.ndarray
+) -> None:
     buffers = new_buffers(slab)
     places, kept = np.empty(len(buffers.indices), np.int32), 0
     for line in range(len(slab.offsets) - 1):
@@ -48,19 +46,4 @@ def _copy_cells(
             place = at(places[k])
             cells[at(kept)], counts[at(kept)] = rows[at(indices[place])], values[place]
             kept += 1
-        ends[slab.first_line + line] = kept
-    return kept
-
-
-@kernel
-def _append_to_rows(
-    ends: Longs, cells: Ints, counts: np.ndarray, cursors: Longs, genes: Ints, values: np.ndarray
-) -> None:
-    """`ends` is 0 for the genes of other parts."""
-    start = 0
-    for gene in range(len(ends)):
-        for k in range(start, ends[gene]):
-            place = cursors[at(cells[at(k)])]
-            genes[at(place)], values[at(place)] = gene, counts[at(k)]
-            cursors[at(cells[at(k)])] = place + 1
-        start = max(start, ends[gene])
+        offsets[line + 1] = kept

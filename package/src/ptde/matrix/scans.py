@@ -22,20 +22,21 @@ def smallest_values(matrix: Matrix, floor: float, workers: Workers) -> Floats:
 
 def fractions_by_gene(matrix: Matrix, workers: Workers) -> Floats:
     """How many of each gene's values are far from a whole number."""
-    return matrix.sum_over_slabs(
-        "Checking the scale",
-        workers,
-        lambda: (np.zeros(matrix.shape[1]),),
-        lambda slab, mine: _count_fractions(slab, Decoding(), *mine),
-    )[0]
+    return _count_non_zeros(matrix, workers, by_cell=False, least_fraction=0.01)
 
 
 def detected_by_cell(matrix: Matrix, workers: Workers) -> Floats:
+    return _count_non_zeros(matrix, workers, by_cell=True, least_fraction=0.0)
+
+
+def _count_non_zeros(
+    matrix: Matrix, workers: Workers, by_cell: bool, least_fraction: float
+) -> Floats:
     return matrix.sum_over_slabs(
         "Checking the scale",
         workers,
-        lambda: (np.zeros(matrix.shape[0]),),
-        lambda slab, mine: _count_detected(slab, Decoding(drop_zeros=True), *mine),
+        lambda: (np.zeros(matrix.shape[not by_cell]),),
+        lambda slab, mine: _count(slab, Decoding(drop_zeros=True), by_cell, least_fraction, *mine),
     )[0]
 
 
@@ -60,23 +61,15 @@ def _smallest(slab: Slab, decoding: Decoding, floor: float, smallest: Floats) ->
 
 
 @kernel
-def _count_fractions(slab: Slab, decoding: Decoding, fractions: Floats) -> None:
+def _count(slab: Slab, decoding: Decoding, by_cell: bool, least: float, counts: Floats) -> None:
     buffers = new_buffers(slab)
     for line in range(len(slab.offsets) - 1):
         indices, values = read_line(slab, decoding, line, buffers)
-        for k in range(len(values)):
-            if abs(values[k] - np.rint(values[k])) > 0.01:
-                fractions[indices[k] if slab.lines_are_cells else slab.first_line + line] += 1
-
-
-@kernel
-def _count_detected(slab: Slab, decoding: Decoding, detected: Floats) -> None:
-    buffers = new_buffers(slab)
-    for line in range(len(slab.offsets) - 1):
-        indices, values = read_line(slab, decoding, line, buffers)
-        count = len(values)
-        if slab.lines_are_cells:
-            detected[slab.first_line + line] = count
+        if by_cell == slab.lines_are_cells:
+            count = 0
+            for k in range(len(values)):
+                count += abs(values[k] - np.rint(values[k])) >= least
+            counts[slab.first_line + line] += count
         else:
-            for k in range(count):
-                detected[at(indices[k])] += 1
+            for k in range(len(values)):
+                counts[at(indices[k])] += abs(values[k] - np.rint(values[k])) >= least

@@ -1,4 +1,4 @@
-"""One view of a matrix's storage for all kernels, so that no dtype or layout compiles anew.
+"""One view of a matrix's storage for all kernels, so that all dtypes and layouts share their code.
 
 A slab is a run of lines: rows of a CSR or C-ordered matrix, or columns of a CSC or F-ordered one.
 It points into the caller's arrays as bytes, which reading.py decodes a line at a time.
@@ -27,8 +27,8 @@ class Slab(NamedTuple):
     values: np.ndarray
     value_size: int
     value_type: int
-    # The same arrays where they are int32 and float32, as most are; else empty. Kernels take
-    # lines straight from these, which spares the copy that `read` makes.
+    # The same arrays if they are int32 and float32, as most are, and otherwise empty. Kernels read
+    # lines straight from these, which avoids the copy that `read` makes.
     plain_indices: Ints
     plain_values: np.ndarray
 

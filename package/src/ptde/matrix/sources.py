@@ -22,16 +22,16 @@ LOADED_WHOLE = 600 * 10**6  # bytes; a larger matrix on disk is streamed
 
 @contextmanager
 def open_matrix(source: Any, workers: Workers) -> Iterator[tuple[Matrix, Survey]]:
-    source = _in_memory_if_small(source)
+    source = in_memory_if_small(source)
     matrix = _view(source)
     found = None if matrix is None else survey(matrix, workers)
     with ExitStack() as cleanup:
-        if matrix is None or found is None or not found.is_canonical:
+        if matrix is None or found is None or found.is_disordered:
             matrix, found = _streamed(source, cleanup, workers)
         yield matrix, found
 
 
-def _in_memory_if_small(source: Any) -> Any:
+def in_memory_if_small(source: Any) -> Any:
     if sparse.issparse(source):
         return source if source.format in ("csr", "csc") else _sound(source).tocsr()
     if isinstance(source, np.ndarray):
@@ -44,7 +44,7 @@ def _in_memory_if_small(source: Any) -> Any:
             return source.to_memory() if size <= LOADED_WHOLE else source
     if source.shape[0] * source.shape[1] * size > LOADED_WHOLE:
         return source
-    return _in_memory_if_small(in_memory(source))
+    return in_memory_if_small(in_memory(source))
 
 
 def in_memory(source: Any) -> Any:
@@ -59,7 +59,7 @@ def first_lines(source: Any, count: int | None) -> Any:
     if isinstance(source, CSRDataset | CSCDataset):
         _stored_offsets(source)
     elif sparse.issparse(source):
-        source = _in_memory_if_small(_sound(source))
+        source = in_memory_if_small(_sound(source))
     return _lines(source, 0, count)
 
 
@@ -148,7 +148,7 @@ def _part(source: Any, offsets: np.ndarray, first: int, last: int) -> tuple[Slab
         return slab, survey(Matrix(source.shape, slab), Workers())
 
     slab, found = surveyed(part)
-    if found.is_canonical:
+    if not found.is_disordered:
         return slab, found
     part = _sound(part).copy()  # a slice may share its memory, which must not be sorted in place
     part.sum_duplicates()

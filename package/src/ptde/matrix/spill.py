@@ -1,7 +1,7 @@
 """Read a matrix once, in bounded memory, into tiles in temporary files.
 
-A tile is a range of the source's lines, stored by gene and in the narrowest types. Sums take one
-tile at a time, whose cells fit the cache. The test takes its genes' stretch of every tile.
+A tile is a range of the source's lines, stored by gene and in the narrowest types. Sums read one
+tile at a time. A block of genes is gathered from its part of every tile.
 """
 
 import threading
@@ -11,19 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Ints, Longs, kernel
+from ptde._compiled.jit import Ints, Longs
 from ptde._compiled.workers import Workers
 from ptde.matrix import scratch
-from ptde.matrix.blocks import Block, count_in, position_in
-from ptde.matrix.gathering import find_cuts, gather_rows
+from ptde.matrix.gathering import transpose
 from ptde.matrix.layout import Matrix, split_evenly
 from ptde.matrix.scratch import ScratchFile, StoredArray
 from ptde.matrix.slab import VALUE_TYPES, Decoding, Slab, compressed_slab
 from ptde.matrix.survey import Survey
 
 _TILE_ENTRIES = 2**22
-_TILE_LINES = 2**16  # so that a row's place in its tile fits two bytes
-_TURNED_AT_ONCE = 2**19  # entries, which then stay in the cache
+_TILE_LINES = 2**16  # so that a row's number within its tile fits two bytes
 
 
 class _Tile(NamedTuple):
@@ -61,7 +59,7 @@ def spill(
         slab, found = read_lines(*lines)
         if slab.lines_are_cells:
             cell_range = lines[0], lines[1] - lines[0]
-            gene_offsets, cells, values = _turned(slab, found)
+            gene_offsets, cells, values = _by_gene(slab, found)
         else:
             cell_range = 0, shape[0]
             gene_offsets = np.pad(slab.offsets, (lines[0], shape[1] - lines[1]), "edge")
@@ -71,7 +69,7 @@ def spill(
         tiles[lines] = _Tile(*cell_range, gene_offsets.astype(np.int32), *stored)
         written.append((cells.nbytes + values.nbytes, offsets[lines[1]] - offsets[lines[0]]))
         with lock:
-            surveys[:] = [surveys[0].with_part(found) if surveys else found]
+            surveys[:] = [Survey(*map(np.add, surveys[0], found)) if surveys else found]
 
     ranges = [
         (first, min(first + _TILE_LINES, stop))
@@ -82,37 +80,15 @@ def spill(
     return Matrix(shape, tiles=[tiles[lines].load for lines in ranges]), surveys[0]
 
 
-def _turned(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
+def _by_gene(rows: Slab, found: Survey) -> tuple[Longs, np.ndarray, np.ndarray]:
     """The genes' offsets, and their non-zeros' rows and values."""
-    rows, offsets = rows._replace(first_line=0), np.append(0, np.cumsum(found.detected))
-    ranges, in_order = (
-        split_evenly(offsets, _TURNED_AT_ONCE),
-        np.arange(len(rows.offsets) - 1, dtype=np.int32),
-    )
-    cuts = np.empty((len(ranges) + 1, len(in_order)), np.int32)
-    find_cuts(rows, np.unique(ranges), cuts)
-    room = max(offsets[last] - offsets[first] for first, last in ranges) + 1
-    fits_single = found.is_counts or VALUE_TYPES[rows.value_type] == np.float32
-    entries, singles = np.empty(room, np.int64), np.empty(room, np.float32)
-    doubles = np.empty(0 if fits_single else room)
-    cells, values, decoding = (
-        np.empty(offsets[-1], np.uint16),
-        [],
-        Decoding(drop_zeros=found.stores_zeros),
-    )
-    for place, (first, last) in enumerate(ranges):
-        starts, size = offsets[first:last] - offsets[first] + 1, offsets[last] - offsets[first]
-        block = Block(np.arange(first, last), starts, starts.copy(), entries, doubles)
-        gather_rows(rows, decoding, in_order, first, cuts[place], cuts[place + 1], block)
-        _split(entries[1 : size + 1], cells[offsets[first] :], singles)
-        values.append(_narrowed(singles[:size] if fits_single else doubles[1 : size + 1]))
-    return offsets, cells, np.concatenate(values)
-
-
-@kernel
-def _split(entries: Longs, cells: np.ndarray, values: np.ndarray) -> None:
-    for k in range(len(entries)):
-        cells[k], values[k] = position_in(entries[k]), count_in(entries[k])
+    offsets = np.append(0, np.cumsum(found.detected))
+    decoding = Decoding(drop_zeros=found.stores_zeros)
+    is_single = found.is_counts or VALUE_TYPES[rows.value_type] == np.float32
+    pieces = transpose(rows._replace(first_line=0), decoding, offsets, is_single)
+    narrow = [(cells.astype(np.uint16), _narrowed(values)) for cells, values in pieces]
+    cells, values = map(np.concatenate, zip(*narrow, strict=True))
+    return offsets, cells, values
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:

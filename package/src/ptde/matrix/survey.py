@@ -1,6 +1,6 @@
 """The first pass over a matrix: what it holds, and whether its storage is sound."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ptde._compiled.intrinsics import borrowed
 from ptde._compiled.jit import Ints, Longs, at, inner, kernel
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
-from ptde.matrix.layout import Matrix
+from ptde.matrix.layout import Matrix, Totals
 from ptde.matrix.reading import new_buffers, read_line
 from ptde.matrix.slab import Decoding, Slab, is_plain, prefetch_entry
 
@@ -17,84 +17,54 @@ ROUNDING = 1e-4  # a negative value above minus this is what a subtraction left 
 _FRACTIONAL, _NEGATIVE, _LARGE, _ZERO, _DISORDERED = range(5)
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
+    """The surveys of a matrix's parts add up, field by field, to that of the whole."""
+
     detected: Longs  # non-zeros of each gene
-    fingerprints: np.ndarray  # of each cell's non-zeros, in any layout; 0 for an empty cell
-    first_bad_gene: int | None  # with NaN or inf
-    is_whole: bool
+    not_finite: Longs  # NaN and inf in each gene
+    fingerprints: np.ndarray  # a hash of each cell's non-zeros, in any layout; 0 if it has none
+    has_fractions: bool
     has_negatives: bool
     has_large_values: bool
     stores_zeros: bool  # in a sparse matrix
-    is_canonical: (
-        bool  # indices rise along every line, within the shape. If not, the rest is partial
-    )
+    is_disordered: bool  # some indices do not rise, or leave the shape; the rest is then partial
 
     @property
     def is_counts(self) -> bool:
-        return self.is_whole and not self.has_negatives and not self.has_large_values
+        return not (self.has_fractions or self.has_negatives or self.has_large_values)
 
-    def with_part(self, other: "Survey") -> "Survey":
-        """Of both, which cover different lines of one matrix."""
-        bad_genes = [
-            each.first_bad_gene for each in (self, other) if each.first_bad_gene is not None
-        ]
-        return Survey(
-            self.detected + other.detected,
-            self.fingerprints + other.fingerprints,
-            min(bad_genes, default=None),
-            self.is_whole and other.is_whole,
-            self.has_negatives or other.has_negatives,
-            self.has_large_values or other.has_large_values,
-            self.stores_zeros or other.stores_zeros,
-            self.is_canonical and other.is_canonical,
-        )
+    @property
+    def first_bad_gene(self) -> int | None:
+        return int(self.not_finite.nonzero()[0][0]) if self.not_finite.any() else None
 
 
 def survey(matrix: Matrix, workers: Workers) -> Survey:
     n_cells, n_genes = matrix.shape
-    detected, not_finite, flags, fingerprints = matrix.sum_over_slabs(
-        "Checking",
-        workers,
-        lambda: (
-            *(np.zeros(size, np.int64) for size in (n_genes, n_genes, 5)),
-            np.zeros(n_cells, np.uint32),
-        ),
-        lambda slab, totals: _survey(slab, Decoding(), *totals),
+
+    def new_totals() -> Totals:
+        detected, not_finite = np.zeros((2, n_genes), np.int64)
+        return detected, not_finite, np.zeros(n_cells, np.uint32), np.zeros(5, np.bool_)
+
+    detected, not_finite, fingerprints, flags = matrix.sum_over_slabs(
+        "Checking", workers, new_totals, lambda slab, totals: _survey(slab, Decoding(), totals)
     )
-    return Survey(
-        detected=detected,
-        fingerprints=fingerprints,
-        first_bad_gene=int(not_finite.nonzero()[0][0]) if not_finite.any() else None,
-        is_whole=not flags[_FRACTIONAL],
-        has_negatives=bool(flags[_NEGATIVE]),
-        has_large_values=bool(flags[_LARGE]),
-        stores_zeros=bool(flags[_ZERO]),
-        is_canonical=not flags[_DISORDERED],
-    )
+    return Survey(detected, not_finite, fingerprints, *flags.tolist())
 
 
 @kernel
-def _survey(
-    slab: Slab,
-    decoding: Decoding,
-    detected: Longs,
-    not_finite: Longs,
-    flags: Longs,
-    fingerprints: np.ndarray,
-) -> None:
-    slab, decoding = borrowed(slab), borrowed(decoding)
-    buffers = new_buffers(slab)
+def _survey(slab: Slab, decoding: Decoding, totals: Totals) -> None:
+    slab, decoding, totals = borrowed(slab), borrowed(decoding), borrowed(totals)
+    buffers, flags = new_buffers(slab), totals[-1]
     for line in range(len(slab.offsets) - 1):
         start, stop = slab.offsets[line], slab.offsets[line + 1]
         if stop - start > slab.line_length:
-            flags[_DISORDERED] = 1
+            flags[_DISORDERED] = True
         elif is_plain(slab, decoding):
             own, row = slab.plain_indices[start:stop], slab.plain_values[start:stop]
-            _survey_line(slab, line, own, row, detected, not_finite, flags, fingerprints)
+            _survey_line(slab, line, own, row, totals)
         else:
             others, doubles = read_line(slab, decoding, line, buffers)
-            _survey_line(slab, line, others, doubles, detected, not_finite, flags, fingerprints)
+            _survey_line(slab, line, others, doubles, totals)
 
 
 @inner
@@ -105,19 +75,11 @@ def _hash(gene: int, value: float) -> np.uint32:
 
 
 @inner
-def _survey_line(
-    slab: Slab,
-    line: int,
-    indices: Ints,
-    values: np.ndarray,
-    detected: Longs,
-    not_finite: Longs,
-    flags: Longs,
-    fingerprints: np.ndarray,
-) -> None:
+def _survey_line(slab: Slab, line: int, indices: Ints, values: np.ndarray, totals: Totals) -> None:
+    detected, _, fingerprints, flags = totals
     if len(indices) == 0:
         return
-    # In rising order, the ends show the range. Any other order is checked when it is mended.
+    # If the indices rise, the ends show their range. Otherwise they are checked before sorting.
     disordered = indices[0] < 0 or indices[len(indices) - 1] >= slab.line_length
     unusual, fingerprint = _is_unusual(values[0]), _hash(indices[0], values[0])
     for k in range(len(indices) - 1):
@@ -125,7 +87,7 @@ def _survey_line(
         unusual |= _is_unusual(values[k + 1])
         fingerprint = np.uint32(fingerprint + _hash(indices[k + 1], values[k + 1]))
     if disordered:
-        flags[_DISORDERED] = 1
+        flags[_DISORDERED] = True
         return
     own, upcoming = slab.first_line + line, slab.offsets[line + 1]
     if slab.lines_are_cells:
@@ -141,14 +103,13 @@ def _survey_line(
         for k in range(len(indices)):
             fingerprints[at(indices[k])] += _hash(own, values[k])
     if unusual:
-        _note_unusual(
-            -1 if slab.lines_are_cells else own, indices, values, detected, not_finite, flags
-        )
+        _note_unusual(-1 if slab.lines_are_cells else own, indices, values, totals)
 
 
 @inner
 def _is_unusual(value: float) -> bool:
-    single = np.float32(value)  # narrow constants keep a float32's tests narrow
+    """Whether it is anything but a positive count."""
+    single = np.float32(value)  # so that a float32 is compared without being widened
     return (
         (np.rint(value) != value)
         | (single <= np.float32(0))
@@ -157,10 +118,9 @@ def _is_unusual(value: float) -> bool:
 
 
 @inner
-def _note_unusual(
-    gene: int, indices: Ints, values: np.ndarray, detected: Longs, not_finite: Longs, flags: Longs
-) -> None:
+def _note_unusual(gene: int, indices: Ints, values: np.ndarray, totals: Totals) -> None:
     """`gene` is the line's, or -1 if the line is a cell."""
+    detected, not_finite, _, flags = totals
     fractional, negative, large, bad, zero = False, False, False, False, False
     for k in range(len(values)):
         fractional |= np.rint(values[k]) != values[k]

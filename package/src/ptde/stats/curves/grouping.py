@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from ptde._compiled.jit import Floats
 
@@ -11,15 +12,14 @@ _MOST_SPLIT = 8  # into which a continuum of shapes is cut, as more are hard to 
 _MOST_ALIKE = 0.85  # the correlation above which two groups' mean curves tell one story
 _SMALLEST_SHARE = 0.01  # of the curves, in a group that is split off for being distinct
 _TREE_CURVES = 1500  # Ward's tree costs their square
-_MOST_ROUNDS = 50
 
 
 def group_curves(curves: Floats, count: int | None) -> tuple[Labels, Floats]:
     """Each row's group, numbered from 0 by when it is high, and its correlation with the group.
 
-    This is k-means on correlation, started from Ward's tree. Without `count`, it takes the number
-    with the best silhouette, or the most beyond it that are all distinct: real trends vary
-    smoothly from gene to gene, where the silhouette would stop at "up" and "down".
+    This is k-means on the standardised curves, started from Ward's tree. Without `count`, it starts
+    from the number of groups with the best silhouette, and takes more while all are distinct. Real
+    trends vary smoothly from gene to gene, so the silhouette alone would stop at "up" and "down".
     """
     from scipy.cluster.hierarchy import fcluster, ward  # slow to import
 
@@ -31,7 +31,8 @@ def group_curves(curves: Floats, count: int | None) -> tuple[Labels, Floats]:
     if len(some) > 1:
         tree = ward(some)
         counts = [count] if count else range(2, min(_MOST_GROUPS, len(some) // 3) + 1)
-        options = [_refine(shapes, _centres(some, fcluster(tree, k, "maxclust"))) for k in counts]
+        starts = [_centres(some, fcluster(tree, k, "maxclust")) for k in counts]
+        options = _k_means(shapes, starts)
         labels = options[0] if count else _choose(shapes, options)
     centres = _centres(shapes, labels)
     correlation = np.einsum("gt,gt->g", shapes, centres[labels])
@@ -53,14 +54,13 @@ def _centres(shapes: Floats, labels: Labels) -> Floats:
     return _unit_length(np.equal.outer(np.flatnonzero(np.bincount(labels)), labels) @ shapes)
 
 
-def _refine(shapes: Floats, centres: Floats) -> Labels:
-    labels = np.empty(0, np.intp)
-    for _ in range(_MOST_ROUNDS):
-        previous, labels = labels, (shapes @ centres.T).argmax(axis=1)
-        if np.array_equal(labels, previous):
-            break
-        centres = _centres(shapes, labels)
-    return np.unique(labels, return_inverse=True)[1]
+def _k_means(shapes: Floats, starts: list[Floats]) -> list[Labels]:
+    """A grouping from each set of starting centres."""
+    from sklearn.cluster import KMeans  # slow to import
+
+    with threadpool_limits(1):  # threads would ignore `n_jobs`, and change the rounding
+        fits = [KMeans(len(centres), init=centres, tol=0).fit(shapes) for centres in starts]
+    return [np.unique(fit.labels_, return_inverse=True)[1] for fit in fits]
 
 
 def _choose(shapes: Floats, options: list[Labels]) -> Labels:

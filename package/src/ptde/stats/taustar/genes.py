@@ -7,17 +7,9 @@ import numpy as np
 from ptde._compiled.intrinsics import borrowed, count_ones
 from ptde._compiled.jit import Floats, Ints, at, kernel, routine, wide
 from ptde._compiled.packs import WIDTH
-from ptde._compiled.words import (
-    as_whole,
-    lanes_above,
-    lanes_unlike,
-    picked,
-    picks_of,
-    store_words,
-    words_at,
-)
+from ptde._compiled.words import lanes_above, lanes_unlike, picked, picks_of, store_words, words_at
 from ptde.design.order import CellOrder
-from ptde.matrix.blocks import Block, entries_at
+from ptde.matrix.blocks import Block, count_in, position_in
 from ptde.matrix.ranks import rank_values, rank_whole_numbers
 from ptde.stats.status import CONSTANT, EXPLAINED, NOT_DETECTED, OK, TOO_FEW_CELLS
 from ptde.stats.taustar.null import TimeLaw, gene_margin, log_pvalue, time_law, within_strata
@@ -86,10 +78,9 @@ def _test_genes(
     for gene in range(len(block.genes)):
         start, end = block.starts[gene], block.ends[gene]
         positions, levels, zero = all_positions[: end - start], counts[: end - start], 0
-        for first in range(0, end - start, WIDTH):
-            some_positions, some_counts = entries_at(block.entries, start + first)
-            store_words(positions, first, some_positions)
-            store_words(levels, first, as_whole(some_counts))
+        for k in range(end - start):
+            entry = block.entries[at(start + k)]
+            positions[k], levels[k] = position_in(entry), np.int32(count_in(entry))
         if len(block.values):
             zero = wide(zero_levels[gene])
             for k in range(len(levels)):
@@ -99,7 +90,7 @@ def _test_genes(
             top = max(top, levels[k])
         highest = wide(top)
         if len(block.values) == 0 and highest > 15 + len(levels) // 16:
-            # Counts are their own levels until most of those are unused.
+            # A count serves as its own level, unless most levels would then be empty.
             highest = rank_whole_numbers(levels, highest, levels)
             for k in range(len(levels)):
                 levels[k] += 1
@@ -111,14 +102,18 @@ def _test_genes(
 
 @routine
 def _count_lower(levels: Ints, highest: int, zero: int, n: int) -> Floats:
-    # Most cells are at levels 1 and 2, whose counters would each wait for their last step.
+    """For each level, the number of cells below it.
+
+    Most non-zeros are at levels 1 and 2. Those are counted in SIMD vectors, as adding to one
+    counter over and over is slow.
+    """
     counts, others = np.zeros(highest + 3, np.int32), np.empty(len(levels) + WIDTH, np.int32)
     n_others, n_ones, whole = 0, 0, len(levels) & -WIDTH
     for first in range(0, whole, WIDTH):
         some = words_at(levels, first)
-        lanes = lanes_above((some - 1) >> 1, 0)
-        store_words(others, n_others, picked(some, picks_of(lanes)))
-        n_others += count_ones(lanes)
+        mask = lanes_above((some - 1) >> 1, 0)
+        store_words(others, n_others, picked(some, picks_of(mask)))
+        n_others += count_ones(mask)
         n_ones += WIDTH - count_ones(lanes_unlike(some, 1))
     counts[1], counts[2] = n_ones, whole - n_ones - n_others
     for k in range(n_others):
@@ -171,7 +166,7 @@ def _test(
     else:
         table = _bands_by_strata(positions, levels, zero, gene, time)
         covariance, null_mean, varies = within_strata(gene, table, time.stratum_sizes)
-        if time.law.is_tied:  # the mean follows the sum of time's eigenvalues, else a half
+        if time.law.is_tied:  # the mean grows with the sum of time's eigenvalues: 1/2 if untied
             null_mean *= 2.0 * time.law.eigenvalues.sum()
         if not varies:
             return EXPLAINED

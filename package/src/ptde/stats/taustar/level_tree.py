@@ -1,7 +1,7 @@
-"""Running counts and sums of the cells below each level, in O(log M) a step.
+"""Running counts and sums of the cells below each level, in O(log M) time for M levels.
 
-A tree with 16 children to a node, stored tier after tier. An entry holds the total of its
-earlier siblings, so a query reads one entry a tier and an update is one vector addition a tier.
+A tree with 16 children to a node, stored tier after tier. Each child holds the total of its
+earlier siblings, so in each tier a query reads one number and an update adds one SIMD vector.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from ptde._compiled.intrinsics import LANE_BITS, LANES, load_vector, store_vecto
 from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
-STRETCH = 256  # steps that a sweep takes at a time, so that their numbers stay in the cache
+STRETCH = 256  # cells that a sweep takes at a time, so that their numbers stay in the cache
 # Row i is 1 for the siblings after child i. Reading it is quicker than comparing lanes with i.
 _AFTER = np.triu(np.ones((LANES, LANES)), 1).ravel()
 _COUNTED = _AFTER.astype(np.int32)

@@ -1,8 +1,8 @@
-"""The tail when pseudotime and the gene both come in a few large lumps.
+"""A correction of the tail for when pseudotime and the gene both have a few large ties (lumps).
 
-With most cells at one time and a sparse gene, t* hangs on one small count: the cells off that
-time in which the gene is detected. That count is skewed and whole, where the limit law takes it
-for normal. These functions translate an observed value to the normal ones that are as rare.
+With most cells at one time and a sparse gene, t* depends on one small count: the cells off that
+time in which the gene is detected. That count is skewed and discrete, but the limit takes it to be
+normal. These functions find the normal scores that have the same tail probabilities.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ptde._compiled.jit import Floats, inner
 
 # Both were fitted to permutations.
-_STEP_FADING = 10.0  # how fast other levels blur a count's steps, per squared step
+_STEP_FADING = 10.0  # how fast the continuity correction fades as other levels add variance
 _JUMP_PER_KURTOSIS = 2.5  # the squared step of lumps at both ends, for each unit of kurtosis
 
 
@@ -71,8 +71,8 @@ def normal_scores(score: float, x: Lumps, y: Lumps, n: float) -> tuple[float, fl
     score = max(score - 0.5 * step * math.exp(-_STEP_FADING * blur), 0.0)
     skewness = x.skewness * y.skewness / math.sqrt(n)
     kurtosis = (x.excess_kurtosis * y.excess_kurtosis - 6.0) / n
-    # Kurtosis beyond what the skew explains means lumps at both ends. Each is then a count of its
-    # own, with larger steps than their difference shows.
+    # Kurtosis beyond what the skewness explains means large ties at both ends. The score is then a
+    # difference of two counts, whose steps are larger than its skewness suggests.
     jump = math.sqrt(
         skewness * skewness + _JUMP_PER_KURTOSIS * max(kurtosis - skewness * skewness, 0.0)
     )

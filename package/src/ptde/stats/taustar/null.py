@@ -1,4 +1,4 @@
-"""The law of n t* when a gene's values are permuted within strata of cells."""
+"""The distribution of n t* when a gene's values are permuted within strata of cells."""
 
 import math
 from typing import NamedTuple
@@ -11,17 +11,17 @@ from ptde.stats.taustar.spectrum import Margin, band_covariance, eigenvalues, ma
 from ptde.stats.taustar.tail import log_tail
 
 _FEWEST_BANDS, _MOST_BANDS = 16, 96  # the leading eigenvalue is then off by 0.3% and 0.01%
-# Among few cells, more of the variance is skewed than pairs of cells explain. Widening the
-# weights by this over n is what permutations of 20 to 160 cells fit.
+# With few cells, the permutation law is more skewed than the limit. The chi-squares' weights are
+# multiplied by 1 + this / n, which matches permutations of 20 to 160 cells.
 _FEW_CELLS_WIDENING = 0.4
-# Conditional ranks are jittered, which lets a share of the variance between strata through: this
-# much over n for each stratum's 1 / size, and this much over n in all.
+# Ranks within strata are jittered, so a share of the variance between strata remains. That share is
+# (overall + per_stratum * the sum of 1 / size over the strata) / n.
 _JITTER_PER_STRATUM, _JITTER_OVERALL = 0.82, 2.0
 _SMALL_WEIGHT = 0.008  # relative to the largest; smaller ones act as one normal term
 
 
 class TimeLaw(NamedTuple):
-    """Pseudotime's part of the null law, which all genes share."""
+    """Pseudotime's part of the null distribution, which all genes share."""
 
     eigenvalues: Floats  # rising
     components: tuple[float, float, float]
@@ -40,7 +40,7 @@ def time_law(lower: Floats) -> TimeLaw:
 
 @routine
 def gene_margin(lower: Floats) -> Margin:
-    """With as many bands as the sweep's time can hide: their cost is cubic."""
+    """Bands cost their number cubed, so they grow as the cube root of the number of levels."""
     n_bands = wide(_FEWEST_BANDS)
     while n_bands < _MOST_BANDS and (n_bands + 1) * (n_bands + 1) * (n_bands + 1) < len(lower):
         n_bands += 1

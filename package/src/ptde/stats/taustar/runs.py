@@ -13,7 +13,7 @@ from ptde._compiled.packs import WIDTH
 from ptde.stats.taustar.level_tree import STRETCH
 
 _TIE = np.dtype([("start", "i4"), ("end", "i4"), ("later_pairs", "f8")], align=True)
-_SMALL_TIE = 32  # up to here, a vector pass for each cell of a tie beats counting
+_SMALL_TIE = 32  # ties up to this size are sorted faster by exchange than by counting
 
 
 class Ties(NamedTuple):
@@ -29,7 +29,7 @@ class Runs(NamedTuple):
     tie_starts: Ints
     tie_ends: Ints
     previous_starts: Ints  # of the tie of the run before
-    straddles: float  # over all tied pairs: the non-zeros in earlier ties times all the others
+    straddles: float  # summed over tied pairs: the non-zeros before their tie times all the others
 
 
 def find_ties(sizes: np.ndarray) -> Ties:
@@ -73,7 +73,7 @@ def sort_ties(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> Runs:
         work[10],
     )
     straddles, n_tied, n_large = 0.0, 0, 0
-    for first in range(0, size, STRETCH):  # short sums round less
+    for first in range(0, size, STRETCH):  # short sums have less rounding error
         last, later_pairs, running = min(first + STRETCH, size), 0.0, 0.0
         for i in range(first, last):
             tie, k = ties.of_position[at(positions[at(i)])], at(n_tied)
@@ -87,8 +87,8 @@ def sort_ties(positions: Ints, levels: Ints, lower: Floats, ties: Ties) -> Runs:
         n_large += cell_ends[k] - (keys[k] >> 32) > _SMALL_TIE
     _sort_by_exchange(keys[:n_tied], ties.largest_small)
     _sort_by_counting(keys, in_large[:n_large], lower, by_level, cursors)
-    # The non-zeros go to their tie's end. Each overwrites the last if it is in the same run,
-    # which needs no branch that could be mispredicted.
+    # Move the non-zeros to the end of their tie, and list the runs from last to first. A cell in
+    # the same run as the one before overwrites its record, which avoids an unpredictable branch.
     run, previous, zeros, count = n_tied + 1, -1, 0, 0
     for k in range(n_tied - 1, -1, -1):
         key, end, i = keys[at(k)], cell_ends[at(k)], places[at(k)]
@@ -116,7 +116,7 @@ def _sort_by_exchange(keys: Longs, largest_tie: int) -> None:
 def _sort_by_counting(
     keys: Longs, chosen: Ints, lower: Floats, by_level: Ints, cursors: Ints
 ) -> None:
-    """Some whole ties: by level, then by tie. A tie goes by the index of its first key."""
+    """Sort whole ties in two passes: by level, then by tie, which its first key identifies."""
     slots = np.empty(len(lower) - 1, np.int32)
     for v in range(1, len(slots)):
         slots[v] = lower[v] - lower[1]

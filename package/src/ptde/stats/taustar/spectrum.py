@@ -1,4 +1,4 @@
-"""What the null law needs to know of one variable, from its level counts, in O(M).
+"""What the null distribution needs to know of one variable, from the sizes of its M levels.
 
 Under permutation t* is a product of one function h on pairs of cells for each variable. Nearby
 levels are pooled into a few bands, so that h is a small matrix whatever M is.

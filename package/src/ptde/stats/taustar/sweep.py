@@ -9,21 +9,12 @@ import numpy as np
 
 from ptde._compiled.intrinsics import count_ones
 from ptde._compiled.jit import Floats, Ints, at, inner, routine
-from ptde._compiled.packs import WIDTH, lane, pack_of
-from ptde._compiled.words import (
-    clip,
-    lanes_above,
-    picked,
-    picks_of,
-    store_words,
-    whole_as_pack,
-    words_at,
-    words_of,
-)
+from ptde._compiled.packs import WIDTH
+from ptde._compiled.words import lanes_above, picked, picks_of, store_words, words_at, words_of
 from ptde.stats.taustar.level_tree import STRETCH, below, insert, new_tree
 from ptde.stats.taustar.sets import pairs
 
-# What it costs to peel a level, and to take a cell through the tree, against peeling one cell.
+# The time to start on a level, and to put a cell in the tree, in units of one cell's visit.
 _LEVEL_COST, _TREE_COST = 60.0, 20.0
 
 
@@ -59,7 +50,11 @@ def concordant_sets(positions: Ints, levels: Ints, lower: Floats, zero: int) -> 
 
 @routine
 def _of_one_side(positions: Ints, levels: Ints, places: Ints, beyond: Floats) -> float:
-    """Each level in turn is peeled off the list of cells, until the tree is the cheaper way."""
+    """The part of Nc from the levels on one side of zero.
+
+    Each of the lowest levels takes one pass over the cells above it, and is then peeled off the
+    list. The remaining levels share one pass through a tree. The split is the one that costs least.
+    """
     size, n, n_peeled, cost, total = len(positions), beyond[0], len(beyond) - 1, 0.0, 0.0
     for v in range(len(beyond) - 2, 0, -1):
         cost += beyond[v] + _LEVEL_COST
@@ -81,45 +76,40 @@ def _keep_above(level: int, size: int, positions: Ints, levels: Ints, places: In
     kept = 0
     for first in range(0, size, WIDTH):
         some = words_at(levels, first)
-        lanes = lanes_above(some, level)
-        picks = picks_of(lanes)
+        mask = lanes_above(some, level)
+        picks = picks_of(mask)
         store_words(levels, kept, picked(some, picks))
         store_words(positions, kept, picked(words_at(positions, first), picks))
         store_words(places, kept, picks + first)
-        kept += count_ones(lanes)
+        kept += count_ones(mask)
     return kept
 
 
 @inner
 def _peeled_level(size: int, positions: Ints, places: Ints, count: float, n: float) -> float:
-    """The share of a level of `count` cells, from the `size` cells above it and their `places`
-    among those and its own."""
-    lanes = picks_of(0)  # 0, 1, 2 and so on
-    higher, partners, others = whole_as_pack(lanes), size - 1.0, n - count - 2.0
-    with_same, with_higher = pack_of(0.0), pack_of(0.0)
-    store_words(positions, size, words_of(0))  # so that the rest of the last pack adds nothing
-    store_words(places, size, words_of(0))
-    for first in range(0, size, WIDTH):
-        p = whole_as_pack(words_at(positions, first))
-        same = whole_as_pack(clip(words_at(places, first) - (lanes + first), 0, 2**31 - 1))
-        with_same += same * (
-            partners * p - (0.5 * partners) * same - (others * higher + 0.5 * partners)
-        )
-        with_higher, higher = with_higher + p * higher, higher + WIDTH
+    """What a level of `count` cells adds to Nc, from the `size` cells above it.
+
+    `places` are their ranks in time among the cells at or above the level.
+    """
+    partners, others = size - 1.0, n - count - 2.0
+    with_same, with_higher = 0.0, 0.0
+    for k in range(size):
+        higher = float(np.int32(k))  # 32 bits convert in SIMD vectors on any processor
+        p, same = float(positions[k]), float(places[k]) - higher
+        with_same += same * (partners * (p - 0.5 * same - 0.5) - others * higher)
+        with_higher += p * higher
     total = count * pairs(size) * (n - (5.0 + 3.0 * count + 2.0 * size) * (1 / 6))
-    for k in range(WIDTH):
-        total += lane(with_same, k) - count * lane(with_higher, k)
-    return total
+    return total + with_same - count * with_higher
 
 
 @routine
 def _remaining_levels(
     size: int, positions: Ints, levels: Ints, beyond: Floats, first: int
 ) -> float:
-    """The same shares of all levels from `first`, each charged to the level's own cells."""
+    """What all levels from `first` add to Nc, in one pass over their cells."""
     n, top, total = beyond[0], len(beyond) - 2, 0.0
     tree, seen = new_tree(top + 1 - first), np.zeros(top + 1, np.int32)
-    for start in range(0, size, STRETCH):  # short sums round less
+    for start in range(0, size, STRETCH):  # short sums have less rounding error
         part = 0.0
         for k in range(start, min(start + STRETCH, size)):
             level, p = levels[at(k)], float(positions[at(k)])

@@ -8,7 +8,7 @@ import math
 
 from ptde._compiled.jit import Floats, at, inner, nonallocating
 
-_NEGLIGIBLE = 1e-16  # a squared link, against the squared norm
+_NEGLIGIBLE = 1e-16  # a squared off-diagonal entry, relative to the squared norm
 
 
 @nonallocating
@@ -44,7 +44,7 @@ def _make_tridiagonal(matrix: Floats, diagonal: Floats, links: Floats) -> None:
         diagonal[row], links[row - 1] = matrix[row, row], squares
         if row == 1 or squares < 1e-200:
             continue
-        # The row becomes the mirror's normal, and the free part of `diagonal` its image.
+        # The row becomes the Householder vector, and `diagonal` holds the matrix times it.
         length = math.copysign(math.sqrt(squares), matrix[row, row - 1])
         scale, along = 1.0 / (squares + length * matrix[row, row - 1]), 0.0
         matrix[row, row - 1] += length

@@ -1,7 +1,8 @@
 """What breaking ties in pseudotime by the gene's own order adds to Nc - Ns / 3.
 
-These are the sets of four whose middle two cells share a time. The compass counts the cells around
-a run of `c`: west is before its tie and east after it, south is below its level and north above.
+These are the sets of four whose middle two cells share a time. Points of the compass name the
+numbers of cells around a run of `c` cells: west is before its tie and east after it, south is below
+its level and north above.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ from ptde.stats.taustar.runs import Runs
 def _run_excess(
     sw: float, w: float, nw: float, s: float, c: float, n: float, se: float, e: float, ne: float
 ) -> float:
-    """A run's share, apart from its leverage times the weights of the earlier, lower runs."""
+    """What a run adds, except the term that also depends on the earlier, lower runs."""
     west = w + nw
     northern = nw * (7.0 * c + 8.0 * s + 2.0 * se - 1.0) + 2.0 * ne * (2.0 * c + s + 1.0)
     northern += (c + s) * (6.0 * w + 2.0 * e + 3.0 * c + 4.0 * n - 1.0) + (c + 1.0) * (n - 1.0)
@@ -29,7 +30,7 @@ def _run_excess(
 
 @inner
 def _zeros_excess(w: float, nw: float, c: float, n: float, e: float, ne: float) -> float:
-    """The share of a tie's zeros, beyond what the tie would add if it held nothing else."""
+    """What a tie's zeros add, beyond what the tie would add if it held only zeros."""
     own = nw * (3.0 + 2.0 * (n - e) - 3.0 * nw) + (c - 1.0) * (2.0 * ne + n - 1.0)
     own += w * (6.0 * n + 4.0 * ne)
     return (n * (1 / 6)) * (c * own + nw * (n - 1.0) * (n + ne))
@@ -69,8 +70,8 @@ def tie_excess(runs: Runs, levels: Ints, lower: Floats) -> float:
                 untied[at(level)] = 0
             level, size, done = runs.levels[k], runs.sizes[k], runs.earlier[k] + runs.sizes[k]
             n_lower, weights = below(tree, level)
-            leverage = size * (2.0 * positions[k] + size - runs.tie_starts[k] - runs.tie_ends[k])
-            weighted += leverage * weights
+            off_centre = size * (2.0 * positions[k] + size - runs.tie_starts[k] - runs.tie_ends[k])
+            weighted += off_centre * weights
             bounds[i, 0], bounds[i, 1] = lower[at(level)], lower[at(level + 1)]
             n_higher[i], n_same[i] = runs.earlier[k] - n_lower - seen[at(level)], seen[at(level)]
             _enter(tree, seen, level, size, lower)

@@ -1,4 +1,4 @@
-"""A dense sample of a matrix, which is the same for any layout and any order of the cells."""
+"""A dense subsample of a matrix, which is the same for any layout and any order of the cells."""
 
 import math
 from typing import NamedTuple
@@ -14,18 +14,20 @@ from ptde.matrix.slab import Decoding, Slab
 from ptde.matrix.survey import Survey
 
 FEWEST_CELLS, _MOST_CELLS, _MOST_GENES = 160, 2048, 1024
-_MOST_CELLS_OF_COUNTS = 512  # the usual case must be quick, and pooled counts show in few pairs
-_CELLS_PER_ROOT = 4  # growing as the root of all cells, it holds as many pairs of neighbours
-_RAREST_GENE = 0.01  # share of cells; a rarer gene would hardly show in the sample
+_MOST_CELLS_OF_COUNTS = 512  # counts are the usual case, and few cells reveal their smoothing
+_CELLS_PER_ROOT = 4  # times the root of all cells, which keeps the pairs of neighbours constant
+_RAREST_GENE = 0.01  # share of cells; a rarer gene would hardly show in the subsample
 
 
-class Sample(NamedTuple):
+class Subsample(NamedTuple):
     cells: np.ndarray  # rows of the matrix
     values: Floats  # cells x genes, with the genes in rising order of detection
     totals: Floats  # cells x log factors: the sum of all genes' linear values
 
 
-def take_sample(matrix: Matrix, found: Survey, log_factors: Floats, workers: Workers) -> Sample:
+def take_subsample(
+    matrix: Matrix, found: Survey, log_factors: Floats, workers: Workers
+) -> Subsample:
     """Cells are picked by their fingerprints, and copies of a cell count once."""
     n_cells, n_genes = matrix.shape
     most = _MOST_CELLS_OF_COUNTS if found.is_counts else _MOST_CELLS
@@ -49,7 +51,7 @@ def take_sample(matrix: Matrix, found: Survey, log_factors: Floats, workers: Wor
         lambda: (np.zeros((len(cells), len(log_factors))),),
         lambda slab, mine: _take(slab, Decoding(), rows, columns, log_factors, values, *mine),
     )
-    return Sample(cells, values[:, :-1], totals)
+    return Subsample(cells, values[:, :-1], totals)
 
 
 @kernel
