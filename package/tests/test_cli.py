@@ -16,7 +16,7 @@ from scipy import sparse
 
 import ptde
 from ptde.cli import main
-from ptde.cli.common_options import VALUES
+from ptde.cli.options import VALUES
 from ptde.inputs.types import Values
 from ptde.matrix import sources
 

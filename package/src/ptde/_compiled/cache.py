@@ -96,8 +96,8 @@ def _read(path: Path) -> bytes | None:
 def _described(argument: Any) -> object:
     """A type in full. Its name omits a named tuple's module, and the order of its fields."""
     members = [_described(member) for member in getattr(argument, "types", ())]
-    if isinstance(argument, numba.types.BaseNamedTuple):
-        named: Any = argument.instance_class
+    named: Any = getattr(argument, "instance_class", None)
+    if hasattr(named, "_fields"):
         return named.__module__, named.__qualname__, named._fields, members
     return str(argument), members
 

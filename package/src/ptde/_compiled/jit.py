@@ -32,7 +32,7 @@ _njit: Any = numba.njit  # its stubs lack the options used here
 # Reassociation lets sums vectorise. The other fast-math flags would hide NaN.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 _OPTIONS |= {"no_cfunc_wrapper": True}
-# Each kind below sets `_nrt` and `forceinline`, which it would else inherit from its first caller.
+# Each decorator sets `_nrt` and `forceinline`, or a function would inherit its first caller's.
 _INTERNAL = {"no_cpython_wrapper": True, **_OPTIONS}
 
 

@@ -63,7 +63,7 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
 
 def _round(builder: Any, x: Any) -> tuple[Any, Any]:
     """The nearest whole number, in the lowest bits of an integer, and what it leaves of x."""
-    # These operations carry flags of their own, so fast-math does not cancel the rounding.
+    # Neither operation may be reassociated, which would cancel the rounding.
     rounded = add(builder, x, _FLOATS(_ROUNDER))
     whole = subtract(builder, rounded, _FLOATS(_ROUNDER))
     return builder.bitcast(rounded, _BITS), subtract(builder, x, whole)

@@ -43,7 +43,7 @@ def words_of(_: Any, number: Any) -> Any:
 
 @intrinsic
 def words_at(_: Any, array: Any, start: Any) -> Any:
-    """From an array of 32-bit items. One of 64-bit items gives their upper and lower halves."""
+    """`array[start : start + WIDTH]`. Items of 64 bits come as their upper and lower halves."""
     is_wide = array.dtype.bitwidth == 64
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -72,9 +72,9 @@ def store_words(_: Any, array: Any, start: Any, words: Any) -> Any:
 
 @intrinsic
 def look_up(_: Any, keys: Any, start: Any, table: Any) -> Any:
-    """As `words_at`, but the table's items at the keys from `start`, or at their upper halves.
+    """`table[keys[start : start + WIDTH]]`, in the form that `words_at` gives.
 
-    A row of two 32-bit items counts as one of 64 bits.
+    Of 64-bit keys, the upper halves are used. A row of two 32-bit items counts as one of 64 bits.
     """
     stride, item = keys.dtype.bitwidth // 32, ir.IntType(table.dtype.bitwidth * table.ndim)
 
@@ -143,7 +143,7 @@ def picked(_: Any, words: Any, picks: Any) -> Any:
     """`words[picks]`"""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # LLVM has no portable name for this, and spots it in the loop below only sometimes.
+        # LLVM has no portable permutation, and only sometimes recognises one in the loop below.
         if "+avx2" in context.codegen().magic_tuple()[2]:
             kind, name = ir.FunctionType(_INTS, [_INTS, _INTS]), "llvm.x86.avx2.permd"
             return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)

@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 from ptde import __version__
-from ptde.cli.common_options import add_cells, add_design, add_matrix, add_output
 
+# ptde.inputs.types.Values, which cannot be imported without numba.
+VALUES = ("auto", "counts", "linear", "log1p", "log2", "log10")
 _TEST_EXAMPLES = """\
   ptde test cells.h5ad --pseudotime dpt_pseudotime -o genes.tsv
   ptde test cells.zarr --pseudotime time --layer counts --batch sample -o genes.tsv --plots plots
@@ -52,10 +53,12 @@ def build_parser() -> argparse.ArgumentParser:
         command.add_argument(
             "-q", "--quiet", action="store_true", help="print only warnings and errors"
         )
-        add_matrix(command.add_argument_group("matrix"))
-        add_cells(command.add_argument_group("cells (a KEY is a column of obs or of --cell-table)"))
-        add_design(design := command.add_argument_group("design"))
-        add_output(output := command.add_argument_group("output"))
+        _add_matrix(command.add_argument_group("matrix"))
+        _add_cells(
+            command.add_argument_group("cells (a KEY is a column of obs or of --cell-table)")
+        )
+        _add_design(design := command.add_argument_group("design"))
+        _add_output(output := command.add_argument_group("output"))
         return design, output
 
     _add_test(*add_command("test", "test each gene for change along pseudotime", _TEST_EXAMPLES))
@@ -77,6 +80,117 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _key_or_none(text: str) -> str | None:
     return None if text.lower() == "none" else text
+
+
+def _add_list(group: argparse._ActionsContainer, flag: str, item: str, help: str) -> None:
+    """An option that takes several values, at once or by being repeated."""
+    group.add_argument(flag, nargs="+", action="extend", default=[], metavar=item, help=help)
+
+
+def _add_matrix(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "data",
+        type=Path,
+        metavar="DATA",
+        help=".h5ad, Zarr store, 10x folder or .h5, or a CSV or TSV matrix (may be .gz)",
+    )
+    source = group.add_mutually_exclusive_group()
+    source.add_argument("--layer", metavar="NAME", help="test this layer instead of X")
+    source.add_argument("--use-raw", action="store_true", help="test .raw instead of X")
+    group.add_argument(
+        "--values",
+        choices=VALUES,
+        default="auto",
+        help="what the matrix holds, where that cannot be told (default: auto)",
+    )
+    group.add_argument(
+        "--cells-in",
+        choices=("rows", "columns"),
+        help="orientation of a text matrix (default: worked out from the cell names)",
+    )
+    _add_list(group, "--genes", "GENE", "test only these genes")
+    group.add_argument(
+        "--genes-file", type=Path, metavar="FILE", help="the same, from a file with a gene a line"
+    )
+    group.add_argument(
+        "--min-cells",
+        type=int,
+        default=5,
+        metavar="N",
+        help="skip genes detected in fewer cells (default: %(default)s)",
+    )
+
+
+def _add_cells(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--pseudotime",
+        nargs="+",
+        action="extend",
+        required=True,
+        metavar="KEY",
+        help="one key for each lineage, or an obsm key with a column for each",
+    )
+    _add_list(group, "--time-order", "LABEL", "the order of time points that are text")
+    _add_list(group, "--weights", "KEY", "lineage weights or fate probabilities, in the same forms")
+    group.add_argument(
+        "--min-weight",
+        type=float,
+        default=0.5,
+        metavar="W",
+        help="weight from which a cell is on a lineage (default: %(default)s)",
+    )
+    group.add_argument(
+        "--cell-table",
+        type=Path,
+        metavar="FILE",
+        help="CSV or TSV table of per-cell values, joined by cell name",
+    )
+    group.add_argument(
+        "--cell-column",
+        metavar="NAME",
+        help="its column of cell names (default: the one that matches the data)",
+    )
+    group.add_argument(
+        "--skip-unlisted",
+        action="store_true",
+        help="leave out cells that the table lacks, instead of stopping",
+    )
+
+
+def _add_design(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--depth",
+        default="auto",
+        metavar="auto|none|KEY",
+        help="sequencing depth: scored from the matrix (default), ignored, or given",
+    )
+    _add_list(group, "--covariate", "KEY", "adjust for these: text as groups, numbers as amounts")
+    _add_list(group, "--batch", "KEY", "adjust for these as groups, even if they are numbers")
+    _add_list(group, "--amount", "KEY", "adjust for these as amounts, even if they are whole")
+    group.add_argument(
+        "--min-fold-change",
+        type=float,
+        default=1.0,
+        metavar="RATIO",
+        help="test for a change larger than this, such as 1.5 (default: any change)",
+    )
+
+
+def _add_output(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="results: .tsv, .csv or .txt (with .gz to compress), .xlsx, or - for standard output",
+    )
+    group.add_argument(
+        "--plots", type=Path, metavar="FOLDER", help="also draw the top genes and checks"
+    )
+    group.add_argument(
+        "--plot-format", choices=("png", "pdf", "svg"), default="png", help="(default: png)"
+    )
 
 
 def _add_test(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:

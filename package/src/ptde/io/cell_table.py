@@ -203,7 +203,7 @@ class CellTable:
         """A slip in typing a label would make a group of its own."""
         seen: dict[str, str] = {}
         for label in sorted(labels):
-            twin = seen.setdefault(label.casefold().rstrip("."), label)
+            twin = seen.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
             if twin != label:
                 raise InputError(
                     f"{self.path}, column {key!r}: {twin!r} and {label!r} look like one label. "

@@ -7,15 +7,7 @@ import numpy as np
 from ptde._compiled.intrinsics import borrowed, count_ones, load_as, prefetch
 from ptde._compiled.jit import Floats, Ints, at, inner, nonallocating, routine, wide
 from ptde._compiled.packs import WIDTH, Pack, exp, rows_of, where
-from ptde._compiled.words import (
-    lanes_above,
-    lanes_unlike,
-    look_up,
-    picked,
-    picks_of,
-    store_words,
-    words_at,
-)
+from ptde._compiled.words import lanes_unlike, picked, picks_of, store_words, words_at
 from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding, Slab, is_plain
 
 
@@ -52,20 +44,6 @@ def read_counts(
     for k in range(len(values)):
         buffers.counts[k] = values[k]
     return borrowed((indices, buffers.counts[: len(values)]))
-
-
-@nonallocating
-def keep_chosen(cells: Ints, rows: Ints, places: Ints) -> int:
-    """List the places of the cells whose `rows` are not -1, and return their number."""
-    kept = 0
-    for first in range(0, len(cells) - WIDTH + 1, WIDTH):
-        mask = lanes_above(look_up(cells, first, rows), -1)
-        store_words(places, kept, picks_of(mask) + first)
-        kept += count_ones(mask)
-    for k in range(len(cells) & -WIDTH, len(cells)):
-        places[at(kept)] = k
-        kept += rows[at(cells[at(k)])] >= 0
-    return kept
 
 
 @nonallocating

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Ints, Longs, at, kernel
-from ptde.matrix.reading import keep_chosen, new_buffers, read_counts
+from ptde.matrix.reading import new_buffers, read_counts
 from ptde.matrix.slab import Decoding, Slab, compressed_slab
 from ptde.matrix.sums import Sums
 
@@ -38,12 +38,11 @@ def copy_rows(sums: Sums, chosen: np.ndarray) -> Slab:
 def _copy_cells(
     slab: Slab, decoding: Decoding, rows: Ints, offsets: Longs, cells: Ints, counts: np.ndarray
 ) -> None:
-    buffers = new_buffers(slab)
-    places, kept = np.empty(len(buffers.indices), np.int32), 0
+    buffers, kept = new_buffers(slab), 0
     for line in range(len(slab.offsets) - 1):
         indices, values = read_counts(slab, decoding, line, buffers)
-        for k in range(keep_chosen(indices, rows, places)):
-            place = at(places[k])
-            cells[at(kept)], counts[at(kept)] = rows[at(indices[place])], values[place]
-            kept += 1
+        for k in range(len(indices)):
+            row = rows[at(indices[k])]
+            cells[at(kept)], counts[at(kept)] = row, values[k]
+            kept += row >= 0  # without a branch, which would often be mispredicted
         offsets[line + 1] = kept

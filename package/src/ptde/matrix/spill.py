@@ -69,7 +69,7 @@ def spill(
         tiles[lines] = _Tile(*cell_range, gene_offsets.astype(np.int32), *stored)
         written.append((cells.nbytes + values.nbytes, offsets[lines[1]] - offsets[lines[0]]))
         with lock:
-            surveys[:] = [Survey(*map(np.add, surveys[0], found)) if surveys else found]
+            surveys[:] = [surveys[0].plus(found) if surveys else found]
 
     ranges = [
         (first, min(first + _TILE_LINES, stop))

@@ -9,7 +9,7 @@ from ptde._compiled.jit import Floats, Ints, at, kernel
 from ptde._compiled.packs import WIDTH, lane, pack_of, rows_of, sum_of
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
-from ptde.matrix.reading import expm1, keep_chosen, new_buffers, read_line
+from ptde.matrix.reading import expm1, new_buffers, read_line
 from ptde.matrix.slab import Decoding, Slab
 from ptde.matrix.survey import Survey
 
@@ -65,7 +65,6 @@ def _take(
     totals: Floats,
 ) -> None:
     buffers = new_buffers(slab)
-    places = np.empty(len(buffers.values), np.int32)
     for line in range(len(slab.offsets) - 1):
         own = slab.first_line + line
         if slab.lines_are_cells and rows[own] < 0:
@@ -77,10 +76,13 @@ def _take(
             for k in range(size):
                 row[at(columns[at(indices[k])])] = values[k]
         else:
-            size = keep_chosen(indices, rows, places)
-            for k in range(size):
-                indices[k], values[k] = rows[at(indices[at(places[k])])], values[at(places[k])]
-                sample[at(indices[k]), at(columns[own])] = values[k]
+            size = 0
+            for k in range(len(values)):
+                place = rows[at(indices[k])]
+                if place >= 0:
+                    sample[at(place), at(columns[own])] = values[k]
+                    indices[at(size)], values[at(size)] = place, values[k]
+                    size += 1
         for k in range(size, size + WIDTH):
             buffers.values[at(k)] = 0.0
         for f in range(len(log_factors)):

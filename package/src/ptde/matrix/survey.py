@@ -1,6 +1,6 @@
 """The first pass over a matrix: what it holds, and whether its storage is sound."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ _FRACTIONAL, _NEGATIVE, _LARGE, _ZERO, _DISORDERED = range(5)
 
 
 class Survey(NamedTuple):
-    """The surveys of a matrix's parts add up, field by field, to that of the whole."""
-
     detected: Longs  # non-zeros of each gene
     not_finite: Longs  # NaN and inf in each gene
     fingerprints: np.ndarray  # a hash of each cell's non-zeros, in any layout; 0 if it has none
@@ -28,6 +26,10 @@ class Survey(NamedTuple):
     has_large_values: bool
     stores_zeros: bool  # in a sparse matrix
     is_disordered: bool  # some indices do not rise, or leave the shape; the rest is then partial
+
+    def plus(self, other: Any) -> "Survey":
+        """The survey of two parts of a matrix together."""
+        return Survey._make(map(np.add, self, other))
 
     @property
     def is_counts(self) -> bool:
