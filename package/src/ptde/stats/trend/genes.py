@@ -22,7 +22,6 @@ from ptde.stats.trend.weights import learn_weights
 # decides it. So a share of the pooled covariance is added: a multiple of R4^2, and a constant if
 # there are continuous covariates.
 _KURTOSIS_VARIANCE, _FEATURE_VARIANCE = 2.0, 0.03
-_POISSON_QUANTILE = 0.1  # of the genes' dispersions: the Poisson's, in the matrix's own unit
 
 
 class TrendOutputs(NamedTuple):
@@ -36,7 +35,7 @@ class TrendTest:
     def __init__(self, timeline: Timeline, null: NullModel, min_cells: int) -> None:
         self._tables, self._null = tabulate_cells(timeline, null.exposure), null
         self._min_cells = max(min_cells, 2)
-        poisson = max(np.quantile(null.dispersion, _POISSON_QUANTILE), 1.0)
+        poisson = _poisson_dispersion(null.dispersion)
         self.excess_noise = np.maximum(1.0 - poisson / null.dispersion, 0.0)  # x, a share
         self._powers = np.searchsorted(0.5 * (POWERS[1:] + POWERS[:-1]), self.excess_noise)
         self._weights = learn_weights(null.scores, self._tables.nested)
@@ -61,6 +60,11 @@ class TrendTest:
         )
         by_test = logs.transpose(1, 0, 2).reshape(len(self._weights), -1)[:, :size]
         return TrendOutputs(status, cauchy(np.where(status == OK, by_test, np.nan), self._weights))
+
+
+def _poisson_dispersion(dispersions: Floats) -> float:
+    """That of the steadiest genes, which is far above 1 where a molecule is read many times."""
+    return float(max(np.quantile(dispersions, 0.1), 1.0))
 
 
 def _inflation(leak: float) -> float:
