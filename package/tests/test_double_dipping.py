@@ -8,7 +8,7 @@ from sklearn.decomposition import PCA
 import ptde
 from ptde.matrix.columns import copy_columns
 from ptde.simulation import CountModel, draw, spline_basis
-from ptde.tools.embedding import embed
+from ptde.tools.synthetic_null import embed
 
 N_CELLS, N_GENES, N_LINKED = 300, 250, 60
 

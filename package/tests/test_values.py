@@ -10,8 +10,8 @@ from truth import assert_same, trajectory
 import ptde
 from ptde import InputError, association_test
 from ptde._compiled.workers import Workers
+from ptde.inputs.counts import open_dataset
 from ptde.inputs.dataset import as_dataset
-from ptde.inputs.values import open_dataset
 
 TESTED = ["pvalue", "n_detected", "status"]
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Ints, Longs
+from ptde._compiled.jit import Longs
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.order import CellOrder
@@ -38,15 +38,6 @@ class Measured(NamedTuple):
     outputs: dict[str, Any]  # each statistic's named tuple, with a row for each gene asked for
 
 
-class _Plan(NamedTuple):
-    genes: np.ndarray
-    is_wanted: np.ndarray
-    is_counts: bool
-    offsets: Longs  # of the wanted genes' non-zeros
-    ranges: list[tuple[int, int]]  # of the genes in each block
-    cuts: dict[int, Ints]  # for each gene at which a range starts or ends, its place in every row
-
-
 def measure(
     matrix: Matrix,
     found: Survey,
@@ -64,53 +55,47 @@ def measure(
     is_wanted[genes] = True
     offsets = np.append(0, np.cumsum(room_for(found.detected) * is_wanted))
     ranges = _plan_blocks(matrix, offsets, is_wanted, is_counts, workers.count)
+    largest = max(offsets[last] - offsets[first] for first, last in ranges) + 2 * WIDTH
+    # For each gene at which a block starts or ends, its place in every row.
     edges = np.unique(ranges)
     cuts = np.empty((len(edges), 0 if matrix.rows is None else matrix.shape[0]), np.int32)
 
     def index(load: Callable[[], Slab]) -> None:
         find_cuts(load(), edges, cuts)
 
-    parts = [] if matrix.rows is None else matrix.parts(workers.count)
-    built: list[Any] = workers.call("Indexing", [*requests, *(partial(index, p) for p in parts)])
-    cuts_at = dict(zip(edges.tolist(), cuts, strict=True))
-    plan = _Plan(genes, is_wanted, is_counts, offsets, ranges, cuts_at)
-    return [_answer(matrix, decoding, plan, request, workers) for request in built[: len(requests)]]
-
-
-def _answer(
-    matrix: Matrix, decoding: Decoding, plan: _Plan, request: Request, workers: Workers
-) -> Measured:
-    genes, is_wanted, is_counts, offsets, ranges, cuts = plan
-    cells, all_cells = request.order.cells, matrix.rows
-    if all_cells is None:
-        position_of_cell = np.full(matrix.shape[0], -1, np.int32)
-        position_of_cell[cells] = np.arange(len(cells))
-    largest = max(offsets[last] - offsets[first] for first, last in ranges) + 2 * WIDTH
-    by_range: dict[tuple[int, int], dict[str, Any]] = {}
-
     def new_buffers() -> tuple[np.ndarray, np.ndarray]:
         """One thread's, kept from block to block because fresh pages are slow."""
         return np.empty(largest, np.int64), np.empty(0 if is_counts else largest)
 
-    def work(gene_range: tuple[int, int], buffers: tuple[np.ndarray, np.ndarray]) -> None:
-        first, last = gene_range
-        starts = np.where(is_wanted[first:last], offsets[first:last] - offsets[first] + WIDTH, 0)
-        block = Block(np.arange(first, last), starts, starts.copy(), *buffers)
-        if all_cells is not None:
-            gather_rows(all_cells, decoding, cells, first, cuts[first], cuts[last], block)
-        else:
-            for slab in matrix.columns(first, last):
-                gather_columns(slab, decoding, position_of_cell, block)
-            sort_by_position(block, len(cells))
-        block = block.only(is_wanted[first:last]).padded()
-        by_range[gene_range] = {name: run(block) for name, run in request.statistics.items()}
+    def answer(request: Request) -> Measured:
+        cells, by_range = request.order.cells, {}
+        if matrix.rows is None:
+            position_of_cell = np.full(matrix.shape[0], -1, np.int32)
+            position_of_cell[cells] = np.arange(len(cells))
 
-    workers.run("Testing", ranges, new_buffers, work)
-    rows = np.cumsum(is_wanted)[genes] - 1
-    return Measured(
-        request,
-        {name: _join([by_range[r][name] for r in ranges], rows) for name in request.statistics},
-    )
+        def work(gene_range: tuple[int, int], buffers: tuple[np.ndarray, np.ndarray]) -> None:
+            first, last = gene_range
+            wanted = is_wanted[first:last]
+            starts = np.where(wanted, offsets[first:last] - offsets[first] + WIDTH, 0)
+            block = Block(np.arange(first, last), starts, starts.copy(), *buffers)
+            if matrix.rows is not None:
+                start, end = np.searchsorted(edges, gene_range)
+                gather_rows(matrix.rows, decoding, cells, first, cuts[start], cuts[end], block)
+            else:
+                for slab in matrix.columns(first, last):
+                    gather_columns(slab, decoding, position_of_cell, block)
+                sort_by_position(block, len(cells))
+            block = block.only(wanted).padded()
+            by_range[gene_range] = {name: run(block) for name, run in request.statistics.items()}
+
+        workers.run("Testing", ranges, new_buffers, work)
+        rows, names = np.cumsum(is_wanted)[genes] - 1, request.statistics
+        outputs = {name: _join([by_range[each][name] for each in ranges], rows) for name in names}
+        return Measured(request, outputs)
+
+    parts = [] if matrix.rows is None else matrix.parts(workers.count)
+    built: list[Any] = workers.call("Indexing", [*requests, *(partial(index, p) for p in parts)])
+    return [answer(request) for request in built[: len(requests)]]
 
 
 def _join(parts: list[Any], rows: np.ndarray) -> Any:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptde.design.bins import bin_means, in_shared_time, quantile_bins
 from ptde.design.contrast import MOST_GROUPS, Contrast, build_contrast, mixed_samples
-from ptde.design.grid import in_shared_time, quantile_bins
 from ptde.errors import InputError, argument, setting, some_of
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.inputs.study import Study
@@ -36,7 +36,7 @@ def condition_design(study: Study, lineage: Lineage) -> ConditionDesign:
         _check_replicates(condition, samples)
     others = [covariate.among(cells) for covariate in study.covariates]
     contrast = build_contrast(cells, lineage.times[is_shared], condition, samples, others)
-    means = np.bincount(contrast.units, condition.values) / np.bincount(contrast.units)
+    means = bin_means(contrast.units, condition.values)
     return ConditionDesign(contrast, 1.0 if condition.levels else float(np.ptp(means)))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
-from ptde.design.grid import Grid, quantile_bins, time_grid
+from ptde.design.bins import TimeBins, bin_means, comparison_bins, quantile_bins
 from ptde.errors import InputError, argument, some_of
 from ptde.inputs.variables import Variable
 
@@ -23,7 +23,7 @@ class Contrast(NamedTuple):
 
     cells: np.ndarray  # rows of the matrix
     units: Longs  # of those cells
-    grid: Grid
+    bins: TimeBins
     blocks: Longs  # of the units: the categorical covariate with the most levels, else zeros
     covariates: Floats  # units x columns
     tested: Floats | None  # units x columns; None tests for change along time
@@ -62,8 +62,8 @@ def build_contrast(
             f"Beside the one with the most groups, the covariates take {others.shape[1]} columns; "
             f"the limit is {MOST_COVARIATE_COLUMNS}. Merge or drop some."
         )
-    grid = time_grid(times, len(blocks))
-    return Contrast(cells, units, grid, blocks, others, columns, samples is not None)
+    bins = comparison_bins(times, len(blocks))
+    return Contrast(cells, units, bins, blocks, others, columns, samples is not None)
 
 
 def mixed_samples(samples: Variable, variable: Variable, units: Longs) -> list[str]:
@@ -91,7 +91,7 @@ def _units(n_cells: int, variables: Sequence[Variable]) -> Longs:
 
 
 def _of_units(variable: Variable, units: Longs) -> Variable:
-    means = np.bincount(units, variable.values) / np.bincount(units)
+    means = bin_means(units, variable.values)
     values = means if variable.levels is None else np.rint(means).astype(np.int64)
     return Variable(variable.name, values, variable.levels)
 

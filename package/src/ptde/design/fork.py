@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
+from ptde.design.bins import in_shared_time
 from ptde.design.contrast import Contrast, build_contrast
-from ptde.design.grid import in_shared_time
 from ptde.errors import InputError, argument, some_of
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.inputs.study import Study
@@ -52,7 +52,7 @@ def fork_design(study: Study, first: Lineage, second: Lineage) -> ForkDesign:
             others.append(samples)  # so lineages are compared within samples
     lineage = Variable("lineage", 1 - sides, names[::-1])
     contrast = build_contrast(cells, times, lineage, samples, others)
-    middles = contrast.grid.window_times()
+    middles = contrast.bins.window_times()
     clocks = [(np.sort(times[sides == side]), np.sort(own_times[sides == side])) for side in (0, 1)]
     return ForkDesign(contrast, np.array([np.interp(middles, *clock) for clock in clocks]))
 

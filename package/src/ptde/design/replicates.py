@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ptde.design.bins import bin_means
 from ptde.design.contrast import Contrast, build_contrast
 from ptde.errors import InputError, argument
 from ptde.inputs.lineages import Lineage, cells_of
@@ -38,6 +39,5 @@ def covariates_among_cells(study: Study, contrasts: Sequence[Contrast]) -> list[
 
 
 def _share_within_samples(contrast: Contrast) -> float:
-    ranks, units = contrast.grid.ranks, contrast.units
-    means = np.bincount(units, ranks) / np.bincount(units)
-    return float(np.var(ranks - means[units]) / np.var(ranks))
+    ranks, units = contrast.bins.ranks, contrast.units
+    return float(np.var(ranks - bin_means(units, ranks)[units]) / np.var(ranks))

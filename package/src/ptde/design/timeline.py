@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ptde._compiled.jit import Floats, Ints
+from ptde.design.bins import bin_means, bin_table, count_trend_bins, even_bins
 from ptde.design.order import sums_by
 
 MOST_TERMS = 12  # cosines; briefer changes are left to the trend test's bumps
-_MOST_BINS = 64  # one bin is then 1.6% of the cells, the briefest change that is looked for
-_CELLS_PER_BIN = 4  # at least, so that a small lineage keeps freedom to estimate variances
 _LEAST_VARIANCE = 1e-6  # of a term within groups
 
 
@@ -27,22 +26,14 @@ class Timeline(NamedTuple):
 
     def table(self, values: Floats | None, groups: np.ndarray) -> Floats:
         """Groups x bins sums of a value for each cell, or numbers of cells."""
-        shape = (int(groups.max()) + 1, len(self.centres))
-        flat = groups.astype(np.intp) * shape[1] + self.bins if shape[0] > 1 else self.bins
-        return sums_by(flat, values, shape[0] * shape[1]).reshape(shape)
-
-
-def count_bins(n_cells: int) -> int:
-    return min(_MOST_BINS, max(n_cells // _CELLS_PER_BIN, 4))
+        return bin_table(groups, self.bins, len(self.centres), values)
 
 
 def make_timeline(ranks: Floats, strata: Ints, features: Floats, hashes: np.ndarray) -> Timeline:
     """From the cells' mid-ranks in time."""
-    slots = (ranks * count_bins(len(ranks))).astype(np.uint8)
-    sizes = sums_by(slots)
-    bins, sizes = (np.cumsum(sizes > 0) - 1).astype(np.uint8).take(slots), sizes[sizes > 0]
-    centres, shares = np.bincount(bins, ranks) / sizes, sizes / len(ranks)
-    orders = np.arange(min(MOST_TERMS + 1, len(sizes)))
+    bins = even_bins(ranks, count_trend_bins(len(ranks)))
+    centres, shares = bin_means(bins, ranks), sums_by(bins) / len(ranks)
+    orders = np.arange(min(MOST_TERMS + 1, len(centres)))
     root = np.sqrt(shares)[:, None]
     basis = np.linalg.qr(root * np.cos(np.pi * np.outer(centres, orders)))[0][:, 1:] / root
     return Timeline(bins, centres, shares, basis, strata, features, hashes)

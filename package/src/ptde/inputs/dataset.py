@@ -195,16 +195,20 @@ def as_numbers(values: pd.Series, what: str) -> NDArray[np.float64]:
     return values.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
 
 
-def cell_times(dataset: Dataset, given: PerCell) -> NDArray[np.float64]:
-    """Each cell's pseudotime. NaN marks the cells to leave out."""
+def cell_times(
+    dataset: Dataset, given: PerCell
+) -> tuple[NDArray[np.float64], dict[float, str] | None]:
+    """Each cell's pseudotime, with NaN for those to leave out, and the names of any time points."""
     what = f"pseudotime {given!r}" if isinstance(given, str) else "pseudotime"
-    values = cell_values(dataset, given, "pseudotime")
-    if _is_ordered_by_category(values):
-        values = values.cat.codes.where(values.notna())
-    elif (
-        isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "iuf"
-    ):
-        values = values.astype(np.float64)
+    values, names = cell_values(dataset, given, "pseudotime"), None
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        categories = values.cat.categories
+        are_numbers = categories.dtype.kind in "iuf"
+        if values.cat.ordered and not (are_numbers and categories.is_monotonic_increasing):
+            names = {float(code): str(name) for code, name in enumerate(categories)}
+            values = values.cat.codes.where(values.notna())
+        elif are_numbers:
+            values = values.astype(np.float64)
     try:
         times = as_numbers(values, what)
     except InputError as error:
@@ -214,22 +218,7 @@ def cell_times(dataset: Dataset, given: PerCell) -> NDArray[np.float64]:
             ".",
         ) from None
     times[np.isinf(times)] = np.nan
-    return times
-
-
-def time_names(dataset: Dataset, given: PerCell) -> dict[float, str] | None:
-    """What the numbers of `cell_times` stand for, unless they are the user's own."""
-    values = cell_values(dataset, given, "pseudotime")
-    if not _is_ordered_by_category(values):
-        return None
-    return {float(code): str(name) for code, name in enumerate(values.cat.categories)}
-
-
-def _is_ordered_by_category(values: pd.Series) -> bool:
-    if not (isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered):
-        return False
-    categories = values.cat.categories
-    return not (categories.dtype.kind in "iuf" and categories.is_monotonic_increasing)
+    return times, names
 
 
 def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[Column], bool]:

@@ -12,15 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ptde.errors import InputError, argument, some_of, unknown_name
-from ptde.inputs.dataset import (
-    Column,
-    Dataset,
-    as_numbers,
-    cell_times,
-    cell_values,
-    named_columns,
-    time_names,
-)
+from ptde.inputs.dataset import Column, Dataset, as_numbers, cell_times, cell_values, named_columns
 from ptde.inputs.types import PerCell, PerCellColumns
 from ptde.notices import notify
 
@@ -133,7 +125,7 @@ def _last_number(name: str) -> str:
 def _lineage(
     dataset: Dataset, name: str, time: PerCell, weight: PerCell | None, min_weight: float
 ) -> Lineage:
-    times = cell_times(dataset, time)
+    times, time_names = cell_times(dataset, time)
     used, rule = np.isfinite(times), "a finite pseudotime"
     if weight is not None:
         used &= as_numbers(cell_values(dataset, weight, "weights"), "weights") >= min_weight
@@ -155,7 +147,7 @@ def _lineage(
             f"Lineage {name!r}: left out {len(used) - len(cells):,} of {len(used):,} cells "
             f"({len(cells):,} have {rule})."
         )
-    return Lineage(name, cells, times, time_names(dataset, time))
+    return Lineage(name, cells, times, time_names)
 
 
 def varies(values: np.ndarray) -> bool:

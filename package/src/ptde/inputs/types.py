@@ -1,9 +1,9 @@
 """The forms that the public functions' arguments take."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from types import EllipsisType
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias, TypedDict
 
 import pandas as pd
 from anndata import AnnData
@@ -53,6 +53,11 @@ class Arguments:
     key_added: str | None = None
     n_jobs: int | None = None
     progress: bool = False
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> Self:
+        """From a public function's `locals()`, whose other parameters are its own."""
+        return cls(**{f.name: parameters[f.name] for f in fields(cls) if f.name in parameters})
 
 
 class CellOptions(TypedDict, total=False):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ptde._compiled.intrinsics import add_pair, borrowed
 from ptde._compiled.jit import Floats, Ints, Longs, at, kernel
-from ptde._compiled.packs import WIDTH, lane, least, pack_of, sum_of, with_lane
+from ptde._compiled.packs import WIDTH, lane, pack_of, sum_of, with_lane
 from ptde._compiled.words import as_pack, words_at
 from ptde._compiled.workers import Workers
 from ptde.matrix.layout import Matrix
@@ -122,9 +122,7 @@ def _add_by_gene(
             for k in range(len(indices)):
                 cell, count = at(indices[k]), np.float64(counts[k])
                 square = count * count * places.weights[cell]
-                add_pair(
-                    sums, 2 * places.bins[cell], min(count, 1.0) if has_units else count, square
-                )
+                add_pair(sums, 2 * places.bins[cell], count > 0 if has_units else count, square)
                 if has_units:
                     by_unit[at(places.rows[cell]), at(own)] += count
             continue
@@ -132,13 +130,13 @@ def _add_by_gene(
         for first in range(0, len(indices) - WIDTH + 1, WIDTH):
             prefetch_entry(slab, upcoming + first)
             some = as_pack(words_at(counts, first))
-            some, squares = least(some, 1.0) if has_units else some, some * some * weight
+            some, squares = some > 0 if has_units else some, some * some * weight
             for k in range(WIDTH):
                 add_pair(sums, 2 * indices[at(first + k)], lane(some, k), lane(squares, k))
         for k in range(len(indices) & -WIDTH, len(indices)):
             count = np.float64(counts[at(k)])
             square = count * count * weight
-            add_pair(sums, 2 * indices[at(k)], min(count, 1.0) if has_units else count, square)
+            add_pair(sums, 2 * indices[at(k)], count > 0 if has_units else count, square)
         if has_units:
             row = by_unit[places.rows[own]]
             for k in range(len(indices)):

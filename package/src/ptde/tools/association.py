@@ -103,26 +103,7 @@ def association_test(
     Bergsma and Dassios (2014), Bernoulli 20(2). Nandy, Weihs and Drton (2016), Electronic
     Journal of Statistics 10(2). PseudotimeDE-fast, Bioinformatics, btaf573.
     """
-    arguments = Arguments(
-        data,
-        pseudotime,
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        genes=genes,
-        depth=depth,
-        covariates=covariates,
-        samples=samples,
-        inferred=inferred,
-        weights=weights,
-        min_weight=min_weight,
-        min_cells=min_cells,
-        min_fold_change=min_fold_change,
-        key_added=key_added,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    return association_result(arguments).frame()
+    return association_result(Arguments.of(locals())).frame()
 
 
 def association_result(arguments: Arguments, reader: Reader | None = None) -> Result:
@@ -213,22 +194,7 @@ min_weight, n_jobs, progress
     >>> round(curve.iloc[0]), round(curve.iloc[-1])
     (1, 7)
     """
-    arguments = Arguments(
-        data,
-        pseudotime,
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        genes=genes,
-        depth=depth,
-        covariates=covariates,
-        inferred=inferred,
-        weights=weights,
-        min_weight=min_weight,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    study = describe_study(arguments)
+    study = describe_study(Arguments.of(locals()))
     with Reader.of(study) as reader:
         curves = {fit.name: fit.trends for fit in fit_lineages(study, reader, test=False)[1]}
     return tidy_trends(curves, "lineage" if study.has_lineage_column else None)
@@ -261,6 +227,5 @@ def depth_score(
     >>> round(depth[1::2].mean() / depth[::2].mean())
     3
     """
-    arguments = Arguments(data, layer=layer, use_raw=use_raw, values=values, n_jobs=n_jobs)
-    study = describe_study(arguments)
+    study = describe_study(Arguments.of(locals()))
     return pd.Series(depth_of_all_cells(study), index=study.dataset.cells, name="depth")

@@ -87,7 +87,7 @@ def sum_counts(reader: Reader, contrast: Contrast, lineages: Sequence[Lineage]) 
     _require_counts(reader)
     n_units, n_genes = len(contrast.blocks), len(reader.dataset.genes)
     n_groups = 1 if contrast.tested is None else contrast.tested.shape[1] + 1
-    needed = 8 * n_genes * len(contrast.grid.times) * (n_units + _COPIES * n_groups**2)
+    needed = 8 * n_genes * len(contrast.bins.times) * (n_units + _COPIES * n_groups**2)
     if (available := memory_short_of(needed)) is not None:
         raise InputError(
             f"Comparing {n_genes:,} genes in {n_units:,} samples or sets of cells needs about "

@@ -86,27 +86,7 @@ def condition_test(
             "`samples=None` takes cells as the replicates, and then any difference between "
             "individuals counts as one between conditions."
         )
-    arguments = Arguments(
-        data,
-        pseudotime,
-        condition=condition,
-        samples=samples,
-        covariates=covariates,
-        reference=reference,
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        genes=genes,
-        depth=depth,
-        weights=weights,
-        min_weight=min_weight,
-        min_cells=min_cells,
-        min_fold_change=min_fold_change,
-        key_added=key_added,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    return run_test(_compare_conditions, arguments).frame()
+    return run_test(_compare_conditions, Arguments.of(locals())).frame()
 
 
 def _compare_conditions(study: Study, reader: Reader) -> Result:
@@ -143,7 +123,7 @@ def _table(
     columns: Columns = {
         "score": score,
         "log2_fold_change": found.column(changes[largest]),
-        "peak": found.column(design.contrast.grid.window_times()[peak[0]]),
+        "peak": found.column(design.contrast.bins.window_times()[peak[0]]),
         "log2_fold_change_peak": found.column(by_window.values[peak] * to_log2),
     }
     for name, of_part in (("level", level), ("shape", shape)):

@@ -14,7 +14,6 @@ from ptde.inputs.dataset import Dataset
 from ptde.inputs.lineages import Lineage, cells_of
 from ptde.inputs.study import Study
 from ptde.notices import collect_notices
-from ptde.stats.samples.table import smoother
 from ptde.tools.analysis import fit_lineages
 from ptde.tools.comparison import on_one_scale, sum_counts
 from ptde.tools.depth import depth_by_row
@@ -71,13 +70,13 @@ def sample_curves(
         for lineage in lineages:
             samples = study.samples.among(lineage.cells)
             contrast = build_contrast(lineage.cells, lineage.times, None, samples, [])
-            table, kernel = sum_counts(reader, contrast, lineages), smoother(contrast.grid.centres)
+            table, kernel = sum_counts(reader, contrast, lineages), contrast.bins.kernel()
             # The table's depths have a scale of their own, and lineages must share one.
             total = depth[lineage.cells].sum() / depth[cells_of(lineages)].mean()
             depths = table.depths * (total / table.depths.sum())
             means = (kernel @ table.genes(genes).sums) / (kernel @ depths)
             is_covered = (table.sizes > 0) & (kernel @ table.sizes >= _FEWEST_CELLS)
-            curves.append((contrast.grid.times, np.where(is_covered, means, np.nan)))
+            curves.append((contrast.bins.times, np.where(is_covered, means, np.nan)))
     return curves
 
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ptde._compiled.jit import Floats
-from ptde.design.grid import quantile_bins
+from ptde.design.bins import count_trend_bins, quantile_bins
 from ptde.design.strata import group_means
-from ptde.design.timeline import count_bins
 from ptde.errors import InputError, argument, setting
 from ptde.inputs.depth import FEWEST_GENES, usable_source
 from ptde.inputs.lineages import Lineage, cells_of
@@ -105,7 +104,7 @@ def _refuse_giant_cells(depth: Floats) -> None:
 def _check_proportional(depth: Floats, reader: Reader, lineage: Lineage) -> None:
     """Refuse a given depth that the totals plainly do not follow among cells of one time, between
     which no true change in all genes can lie."""
-    peers = quantile_bins(lineage.times, count_bins(len(depth)))[0]
+    peers = quantile_bins(lineage.times, count_trend_bins(len(depth)))[0]
 
     def relative(values: Floats) -> Floats:
         means = group_means(values, peers)

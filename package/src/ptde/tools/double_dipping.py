@@ -76,27 +76,17 @@ def cross_fit_test(
     >>> int((ptde.cross_fit_test(counts, infer)["qvalue"] < 0.05).sum())
     0
     """
-    arguments = Arguments(
-        data,
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        depth=depth,
-        covariates=covariates,
-        min_cells=min_cells,
-        n_jobs=n_jobs,
-    )
-    return _cross_fit(_study_in_memory(arguments, infer), infer, n_folds, seed, progress)
+    return _cross_fit(_study_in_memory(Arguments.of(locals()), infer), infer, n_folds, seed)
 
 
-def _cross_fit(study: Study, infer: Infer, n_folds: int, seed: int, progress: bool) -> pd.DataFrame:
+def _cross_fit(study: Study, infer: Infer, n_folds: int, seed: int) -> pd.DataFrame:
     dataset, n_genes = study.dataset, len(study.genes)
     if not (isinstance(n_folds, Integral) and 2 <= n_folds <= n_genes):
         raise InputError(f"`n_folds` must be a whole number from 2 to {n_genes}, not {n_folds!r}.")
     folds = np.random.default_rng(seed).permutation(n_genes) % n_folds
     results, first = [], None
     with Reader.of(study) as reader:
-        for fold in tqdm(range(n_folds), "Folds", disable=not progress):
+        for fold in tqdm(range(n_folds), "Folds", disable=not study.workers.progress):
             others = folds != fold
             time = _infer_time(
                 infer, dataset, copy_columns(dataset.matrix, others), dataset.genes[others]
@@ -164,18 +154,8 @@ def synthetic_null_test(
     >>> int((ptde.synthetic_null_test(counts, infer)["qvalue"] < 0.05).sum())
     0
     """
-    arguments = Arguments(
-        data,
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        depth=depth,
-        covariates=covariates,
-        min_cells=min_cells,
-        n_jobs=n_jobs,
-    )
-    study = _study_in_memory(arguments, infer)
-    dataset = study.dataset
+    study = _study_in_memory(Arguments.of(locals()), infer)
+    dataset, arguments = study.dataset, study.arguments
     if not (isinstance(n_draws, Integral) and n_draws >= FEWEST_DRAWS):
         raise InputError(
             f"`n_draws` must be a whole number of {FEWEST_DRAWS} or more, not {n_draws!r}: "
@@ -183,7 +163,7 @@ def synthetic_null_test(
         )
     counts = sparse.csr_matrix(dataset.matrix)
     require_counts(counts, "The synthetic null", dataset.adata)
-    result = _cross_fit(study, infer, n_folds, seed, progress)
+    result = _cross_fit(study, infer, n_folds, seed)
     cells = np.arange(len(dataset.cells))
     null = SyntheticNull(counts, [each.for_strata(cells) for each in study.covariates], seed)
 
@@ -241,4 +221,4 @@ def _infer_time(infer: Infer, dataset: Dataset, matrix: Any, genes: pd.Index) ->
             + (f" of shape {time.shape}." if hasattr(time, "shape") else ".")
         )
     named = Dataset(dataset.matrix, dataset.cells.astype(str), dataset.genes)
-    return cell_times(named, time)
+    return cell_times(named, time)[0]

@@ -92,26 +92,8 @@ def lineage_test(
     >>> int(result["pvalue"].idxmin()), result["higher"][0]
     (0, 'red')
     """
-    arguments = Arguments(
-        data,
-        pseudotime,
-        weights=weights,
-        samples=samples,
-        covariates=covariates,
-        pairwise=bool(pairwise),
-        layer=layer,
-        use_raw=use_raw,
-        values=values,
-        genes=genes,
-        depth=depth,
-        min_weight=min_weight,
-        min_cells=min_cells,
-        min_fold_change=min_fold_change,
-        key_added=key_added,
-        n_jobs=n_jobs,
-        progress=progress,
-    )
-    return run_test(_compare_lineages, arguments).frame()
+    pairwise = bool(pairwise)  # for the record
+    return run_test(_compare_lineages, Arguments.of(locals())).frame()
 
 
 def _compare_lineages(study: Study, reader: Reader) -> Result:
@@ -143,7 +125,7 @@ def _compare_pair(
 ) -> _Pair:
     found = compare(study, reader, design.contrast, [study.lineages[each] for each in numbers])
     by_window = found.differences.by_window()
-    parted = parting(found.differences, by_window, design.contrast.grid)
+    parted = parting(found.differences, by_window, design.contrast.bins)
     log_pvalue, score = found.beyond_least_change(parted.log_pvalue, by_window)
     higher, log_pvalue_end = np.where(parted.sign > 0, 0, 1), found.column(parted.log_pvalue_end)
     columns: Columns = {

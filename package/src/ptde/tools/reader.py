@@ -9,10 +9,10 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde._compiled.workers import Workers
 from ptde.design.strata import hash_names
+from ptde.inputs.counts import counts_decoding, open_dataset
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.study import Study
 from ptde.inputs.types import Values
-from ptde.inputs.values import counts_decoding, open_dataset
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
 from ptde.matrix.slab import Decoding

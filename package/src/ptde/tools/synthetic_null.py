@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse, stats
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 
 from ptde import simulation
 from ptde.inputs.variables import Variable
-from ptde.tools.embedding import embed
+
+_N_COMPONENTS = 5
 
 
 class SyntheticNull:
@@ -37,6 +40,18 @@ class SyntheticNull:
         points = _residuals(embed(counts[cells], seed=self.seed), known)
         left = _residuals(points, np.column_stack([known, _rank_spline(time[cells], 8)]))
         return float(((points**2).sum() - (left**2).sum()) / np.linalg.norm(points, 2) ** 2)
+
+
+def embed(counts: sparse.csr_matrix, *, seed: int) -> np.ndarray:
+    """Leading principal components of log counts, each cell scaled to the median total."""
+    values = sparse.csr_matrix(counts, dtype=np.float32, copy=True)
+    median_total = np.median(np.asarray(values.sum(axis=1)))
+    values = normalize(values, norm="l1", copy=False)
+    values.data *= median_total
+    np.log1p(values.data, out=values.data)
+    n_components = min(_N_COMPONENTS, min(values.shape) - 1)
+    pca = PCA(n_components, svd_solver="arpack", tol=1e-3, copy=False, random_state=seed % 2**32)
+    return pca.fit_transform(values).astype(float)
 
 
 def _columns(covariate: Variable) -> np.ndarray:

@@ -21,9 +21,10 @@ from ptde._compiled.packs import (
     with_lane,
 )
 from ptde._compiled.words import as_pack, look_up
+from ptde.design.bins import CURVE_BINS
 from ptde.matrix.blocks import Block, entries_at, position_at
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
-from ptde.stats.curves.grid import MOST_BINS, Grid
+from ptde.stats.curves.grid import Grid
 
 _STRATUM_PRIOR = 0.5  # in counts; without it a few cells could fit any trend
 _TOLERANCE = 0.004
@@ -43,10 +44,8 @@ class Scratch(NamedTuple):
 
     @classmethod
     def for_grid(cls, grid: Grid) -> "Scratch":
-        sums, by_stratum = (
-            np.empty((2, MOST_BINS, WIDTH)),
-            np.ones((3, grid.counts.shape[1], WIDTH)),
-        )
+        sums = np.empty((2, CURVE_BINS, WIDTH))
+        by_stratum = np.ones((3, grid.counts.shape[1], WIDTH))
         return cls(sums, by_stratum, np.empty(WIDTH), np.zeros((2, TABLE_SIZE)))
 
 
@@ -172,8 +171,8 @@ def fit_noise(
     indices, freedom = new_rows(), pack_of(_TINY)
     for b in range(n_bins):
         rate = sums[b] / exposure[b]
-        scatter = sums[MOST_BINS + b] - sums[b] * rate
-        squares, residual = squares + sums[MOST_BINS + b], residual + scatter
+        scatter = sums[CURVE_BINS + b] - sums[b] * rate
+        squares, residual = squares + sums[CURVE_BINS + b], residual + scatter
         low_rate += sums[b] * (_LOW_SHARE / n_cells)
         indices[b] = where(rate > 0, scatter / rate, 0.0)
         index, freedom = index + indices[b], freedom + (rate > 0) * (grid.sizes[b] - 1)

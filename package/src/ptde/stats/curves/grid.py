@@ -1,16 +1,15 @@
-"""The bins of pseudotime on which all genes' curves are fitted."""
+"""What all genes' curves need of the cells: each bin's time, size, exposure and strata."""
 
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ptde._compiled.jit import Floats, Ints
+from ptde.design.bins import CURVE_BINS, bin_means, bin_table, curve_bins
 from ptde.design.order import CellOrder
 
-MOST_BINS = 40
 _MOST_UNSMOOTHED = 8  # so few time points are each left to their own cells
-_CLOSEST = 0.25 / MOST_BINS  # bins nearer than this would make the penalty ill-conditioned
+_CLOSEST = 0.25 / CURVE_BINS  # bins nearer than this would make the penalty ill-conditioned
 # The smoother's axis is this much time, and the rest rank, so that it can follow what happens
 # among many cells that a pseudotime has squeezed together.
 _TIME_SHARE = 0.75
@@ -35,47 +34,28 @@ class Grid(NamedTuple):
 
 
 def make_grid(order: CellOrder) -> Grid:
-    """No bin spans over a twentieth of the time, nor, but for ties, a twentieth of the cells."""
-    times, strata = order.times, order.strata
-    start, end = times.min(), times.max()
-    elapsed = (times - start) / (end - start)
-    points = _time_points(times)
-    if points is None:
-        slots = np.minimum((elapsed + order.ranks) * (MOST_BINS / 2), MOST_BINS - 1).astype(np.intp)
-        bins = (np.cumsum(np.bincount(slots) > 0) - 1)[slots]
-    else:
-        bins = np.searchsorted(points, times)
-    axis = _TIME_SHARE * elapsed + (1 - _TIME_SHARE) * order.ranks
-    sizes = np.bincount(bins).astype(np.float64)
+    times, strata, start = order.times, order.strata, order.times.min()
+    elapsed = (times - start) / (times.max() - start)
+    bins, points = curve_bins(times, elapsed, order.ranks)
+    centres = bin_means(bins, _TIME_SHARE * elapsed + (1 - _TIME_SHARE) * order.ranks)
     exposure = np.ones(len(bins)) if order.exposure is None else order.exposure
     exposure = np.maximum(exposure / exposure.mean(), 1e-6)
-    shape = len(sizes), int(strata.max()) + 1
-    places = bins * shape[1] + strata
-    exposures = np.bincount(places, exposure, shape[0] * shape[1]).reshape(shape)
-    counts = np.bincount(places, minlength=exposures.size).reshape(shape).astype(np.float64)
-    centres = np.bincount(bins, axis) / sizes
+    exposures = bin_table(strata, bins, len(centres), exposure).T.copy()
+    counts = bin_table(strata, bins, len(centres), None).T.copy()
     return Grid(
-        bins.astype(np.uint8),
+        bins,
         strata,
         np.empty(0, np.float32) if order.exposure is None else (1 / exposure).astype(np.float32),
-        start + np.bincount(bins, times - start) / sizes if points is None else points,
-        sizes,
+        start + bin_means(bins, times - start) if points is None else points,
+        counts.sum(axis=1),
         exposures.sum(axis=1) ** 2 / np.bincount(bins, exposure**2),
         np.maximum(np.diff(centres), _CLOSEST),
-        exposures.astype(np.float64),
+        exposures,
         counts,
         points is not None,
         points is None or len(points) > _MOST_UNSMOOTHED,
         _confounding(centres, counts),
     )
-
-
-def _time_points(times: Floats) -> Floats | None:
-    """The distinct times, if each can have a bin."""
-    for some in (times[:: len(times) // (4 * MOST_BINS) + 1], times):  # a sample mostly tells
-        if len(distinct := pd.unique(some)) > MOST_BINS:
-            return None
-    return np.sort(distinct)
 
 
 def _confounding(centres: Floats, counts: Floats) -> float:

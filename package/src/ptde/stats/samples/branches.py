@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
-from ptde.design.grid import Grid
+from ptde.design.bins import TimeBins
 from ptde.stats.combine import cauchy
 from ptde.stats.samples.differences import Differences
 from ptde.stats.samples.scores import Estimates, Scores
@@ -20,13 +20,13 @@ class Parting(NamedTuple):
     first_window: Longs  # of the unbroken stretch that leads up to that
 
 
-def parting(differences: Differences, by_window: Estimates, grid: Grid) -> Parting:
+def parting(differences: Differences, by_window: Estimates, bins: TimeBins) -> Parting:
     basis, local = differences.basis, differences.local
     assert local is not None
     n_windows, _, n_genes = by_window.values.shape
     at_end = Scores(*(field[..., -n_genes:] for field in local)).log_pvalue(slice(None))
     # Branches mostly start together and drift apart, so that course has a test of its own.
-    widening = differences.overall.log_pvalue_towards(np.linalg.pinv(basis) @ grid.centres)
+    widening = differences.overall.log_pvalue_towards(np.linalg.pinv(basis) @ bins.centres)
     tests = [widening, *(differences.log_pvalue(0, last) for last in (1, 3, basis.shape[1]))]
 
     place = by_window.clearest()

@@ -71,7 +71,7 @@ def differences(
     """For the `genes` at these positions. With `is_relative`, changes are against most genes."""
     has_trend = contrast.tested is not None
     n_contrasts = 1 if contrast.tested is None else contrast.tested.shape[1]
-    basis = contrast.grid.basis(min(_TERMS, max(_MOST_COLUMNS // n_contrasts, 2)))
+    basis = contrast.bins.basis(min(_TERMS, max(_MOST_COLUMNS // n_contrasts, 2)))
     totals = table.sums.sum(axis=(0, 1))[genes]
     # Spread over the better expressed half, since the very top is often one family of genes.
     best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _GUIDES)]
@@ -107,7 +107,7 @@ def differences(
     if not has_trend:
         return Differences(overall, None, basis[:, 1:], freedom)
     local = _scores(parts[1], mean, deviation)
-    in_windows = contrast.grid.window_means(basis) @ common.reshape(-1, n_contrasts)
+    in_windows = contrast.bins.window_means(basis) @ common.reshape(-1, n_contrasts)
     local.z[...] -= np.einsum("ciwg,wi->cwg", local.root, in_windows)
     in_turn = Scores(*(field.reshape(*field.shape[:-2], -1) for field in local))
     return Differences(overall, in_turn, basis, freedom)
@@ -123,7 +123,7 @@ def _fit_chunk(
     overall = _Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], axis=1))
     if contrast.tested is None:
         return [overall]
-    local = fit_windows(found, contrast, variances, contrast.grid.window_means(basis))
+    local = fit_windows(found, contrast, variances, contrast.bins.window_means(basis))
     return [overall, _Part(*local, np.empty(0))]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
+from ptde.design.bins import TimeBins, bin_table
 from ptde.design.contrast import Contrast
 from ptde.matrix.sums import Sums
 
@@ -15,7 +16,6 @@ from ptde.matrix.sums import Sums
 # is a score test, and with many more it works on log fold changes.
 _PSEUDOCOUNT = 8.0
 _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as much as the gene's
-_WIDTH = 0.08  # of the kernel that smooths a unit's curve, as a share of the cells
 _LEVERAGE = 0.25  # about the share of a bin's own counts in that smooth
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
 _LEAST_DEPTH = 1e-3  # of the mean; a nearly empty cell must not outweigh all others
@@ -25,6 +25,7 @@ _TINY = 1e-12
 class Table(NamedTuple):
     """Units x bins arrays have a last axis of one, to broadcast over genes."""
 
+    bins: TimeBins
     sums: Floats  # units x bins x genes
     squares: Floats  # bins x genes, of value^2 / depth
     n_detected: Longs  # for each of the matrix's genes
@@ -33,7 +34,6 @@ class Table(NamedTuple):
     depths: Floats  # summed
     typical_depths: Floats  # the mean, weighted by depth
     offsets: Floats  # of the cells' mean rank from that of the bin
-    centres: Floats  # of the bins
     factors: Floats  # by which composition has moved the depths
 
     @classmethod
@@ -42,20 +42,18 @@ class Table(NamedTuple):
         depth = np.ldexp(depth, -np.frexp(depth.mean())[1])  # exact, whatever the cells' order
         fractions, exponents = np.frexp(1.0 / np.maximum(depth, _LEAST_DEPTH))
         weights = np.ldexp(np.rint(np.ldexp(fractions, _DEPTH_BITS)), exponents - _DEPTH_BITS)
-        grid, depth = contrast.grid, 1.0 / weights
-        sums, squares, n_detected = counts.moments(grid.bins, weights, contrast.units)
+        bins, depth = contrast.bins, 1.0 / weights
+        sums, squares, n_detected = counts.moments(bins.of_cell, weights, contrast.units)
         assert n_detected is not None
-        shape = sums.shape[:2]
-        places = contrast.units * shape[1] + grid.bins
 
         def total(values: Floats | None) -> Floats:
-            return np.bincount(places, values, shape[0] * shape[1]).reshape(*shape, 1).astype(float)
+            return bin_table(contrast.units, bins.of_cell, len(bins.times), values)[..., None]
 
         depths = np.maximum(total(depth), _TINY**2)
-        offsets = total(depth * (grid.ranks - grid.centres[grid.bins])) / depths
+        offsets = total(depth * (bins.ranks - bins.centres[bins.of_cell])) / depths
         offsets -= (offsets * depths).sum(axis=0) / depths.sum(axis=0)
-        of_cells = total(None), depths, total(depth**2) / depths, offsets, grid.centres
-        return cls(sums, squares, n_detected, one_count, *of_cells, np.ones_like(depths))
+        of_cells = total(None), depths, total(depth**2) / depths, offsets, np.ones_like(depths)
+        return cls(bins, sums, squares, n_detected, one_count, *of_cells)
 
     def genes(self, which: np.ndarray) -> Self:
         """A copy for these genes, in units of one count."""
@@ -92,13 +90,15 @@ def departures(table: Table, has_trend: bool) -> Departures:
     if has_trend and len(rates) > 1:
         # Where units lie within a bin must not pass for a difference between them.
         steadied = np.log(rates + _PSEUDOCOUNT / bin_exposure.sum())
-        exposure = exposure * np.exp(table.offsets * np.gradient(steadied, table.centres, axis=0))
+        exposure = exposure * np.exp(
+            table.offsets * np.gradient(steadied, table.bins.centres, axis=0)
+        )
         for _ in range(2):  # nor must units' levels, through their changing shares of the bins
             rates = by_bin / np.einsum("ubg,ug->bg", exposure, own_levels(rates))
     else:
         rates = np.broadcast_to(by_bin.sum(axis=0) / bin_exposure.sum(), rates.shape)
     expected = exposure * np.maximum(rates, _TINY)
-    kernel = smoother(table.centres)
+    kernel = table.bins.kernel()
     levels = own_levels(rates)[:, None]
     prior = _PSEUDOCOUNT / np.maximum(levels, 1.0)
     ratios = (kernel @ evidence + prior * levels) / (kernel @ (expected * worth) + prior)
@@ -107,11 +107,6 @@ def departures(table: Table, has_trend: bool) -> Departures:
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
     smooth = np.log(ratios)
     return Departures(smooth + sums / expected - 1.0, expected / variances, smooth)
-
-
-def smoother(centres: Floats) -> Floats:
-    """Bins x bins: the weights with which a bin borrows from its neighbours."""
-    return np.exp(-0.5 * (np.subtract.outer(centres, centres) / _WIDTH) ** 2)
 
 
 def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:

@@ -14,7 +14,7 @@ def fit_windows(
     found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The `z`, `root` and `shares` of a fit of the level alone, ending in windows x genes."""
-    among_cells = _information(found, contrast.grid.windows())
+    among_cells = _information(found, contrast.bins.windows())
     # The fit takes the samples' variances in a mean window, and is then scaled to each one's own.
     by_term = variances.mean(axis=0) * window_basis**2
     by_unit = variances @ (window_basis**2).mean(axis=0)
