@@ -14,7 +14,7 @@ import ptde
 from ptde.design.contrast import Contrast
 from ptde.matrix import sources
 from ptde.stats.samples.gls import fit
-from ptde.stats.samples.tails import log_pvalue
+from ptde.stats.samples.scores import log_pvalue
 
 GENES, CHANGED = 600, 60
 

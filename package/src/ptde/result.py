@@ -63,9 +63,6 @@ class Parameters:
     vector_arguments: list[str]
     details: dict[str, Plain] = field(default_factory=dict)  # further keys, a test's own
 
-    def has(self, argument: str) -> bool:
-        return argument in self.arguments or argument in self.vector_arguments
-
 
 @dataclass(frozen=True)
 class Result:

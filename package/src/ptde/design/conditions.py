@@ -1,10 +1,8 @@
 """The design of a comparison between conditions, and the designs that cannot be tested."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ptde.design.bins import bin_means, in_shared_time, quantile_bins
+from ptde.design.bins import in_shared_time, quantile_bins
 from ptde.design.contrast import MOST_GROUPS, Contrast, build_contrast, mixed_samples
 from ptde.errors import InputError, argument, setting, some_of
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
@@ -15,12 +13,7 @@ from ptde.notices import notify
 _NOTABLE_LOSS = 0.1  # of the cells; a few always lie beyond the other groups' first or last
 
 
-class ConditionDesign(NamedTuple):
-    contrast: Contrast
-    span: float  # how much of the condition's own unit a tested column covers
-
-
-def condition_design(study: Study, lineage: Lineage) -> ConditionDesign:
+def condition_contrast(study: Study, lineage: Lineage) -> Contrast:
     condition, samples = study.condition, study.samples
     assert condition is not None
     own = condition.among(lineage.cells)
@@ -35,9 +28,7 @@ def condition_design(study: Study, lineage: Lineage) -> ConditionDesign:
         samples = samples.among(cells)
         _check_replicates(condition, samples)
     others = [covariate.among(cells) for covariate in study.covariates]
-    contrast = build_contrast(cells, lineage.times[is_shared], condition, samples, others)
-    means = bin_means(contrast.units, condition.values)
-    return ConditionDesign(contrast, 1.0 if condition.levels else float(np.ptp(means)))
+    return build_contrast(cells, lineage.times[is_shared], condition, samples, others)
 
 
 def _in_shared_time(lineage: Lineage, condition: Variable) -> np.ndarray:

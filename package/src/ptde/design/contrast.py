@@ -28,6 +28,7 @@ class Contrast(NamedTuple):
     covariates: Floats  # units x columns
     tested: Floats | None  # units x columns; None tests for change along time
     has_replicates: bool  # whether units are samples, and vary by more than their cells explain
+    span: float = 1.0  # of a tested amount among the units, which its column scales to 1
 
 
 def build_contrast(
@@ -49,8 +50,10 @@ def build_contrast(
                     ", a covariate describes whole samples, as age or batch does.",
                 )
     by_unit = [_of_units(covariate, units) for covariate in covariates]
-    columns = None if tested is None else _columns(_of_units(tested, units))
-    if tested is not None and columns is not None:
+    columns, span = None, 1.0
+    if tested is not None:
+        tested = _of_units(tested, units)
+        columns, span = _columns(tested), 1.0 if tested.levels else float(np.ptp(tested.values))
         _refuse_confounding(tested.name, columns, by_unit)
 
     factors = [covariate for covariate in by_unit if covariate.levels is not None]
@@ -63,15 +66,13 @@ def build_contrast(
             f"the limit is {MOST_COVARIATE_COLUMNS}. Merge or drop some."
         )
     bins = comparison_bins(times, len(blocks))
-    return Contrast(cells, units, bins, blocks, others, columns, samples is not None)
+    return Contrast(cells, units, bins, blocks, others, columns, samples is not None, span)
 
 
 def mixed_samples(samples: Variable, variable: Variable, units: Longs) -> list[str]:
     """The samples that have a unit in which `variable` is not constant."""
     assert samples.levels is not None
-    one_value = np.empty(units.max() + 1)
-    one_value[units] = variable.values
-    codes = np.unique(samples.values[variable.values != one_value[units]])
+    codes = np.unique(samples.values[variable.varies_within(units)])
     return [samples.levels[code] for code in codes]
 
 

@@ -18,23 +18,22 @@ _TRUNK_END = 0.9  # the quantile of the shared cells' times; the last few are of
 _CHANCE_GAP = 1e-3
 
 
-class Fork(NamedTuple):
-    cells: np.ndarray  # rows of the matrix
-    sides: Longs  # 0 in the first lineage, and 1 in the second
-    times: Floats  # on the first lineage's clock
-    own_times: Floats
-
-
 class ForkDesign(NamedTuple):
     contrast: Contrast  # of the first lineage over the second
     window_times: Floats  # 2 x windows, on each lineage's own clock
 
 
 def fork_design(study: Study, first: Lineage, second: Lineage) -> ForkDesign:
-    branches, names = fork(first, second), (first.name, second.name)
-    _check_sizes(branches.sides, names, "that the other lacks")
-    is_shared = in_shared_time(branches.times, branches.sides)
-    cells, sides, times, own_times = (field[is_shared] for field in branches)
+    """Cells of both lineages say nothing about a difference, and serve only to align the clocks."""
+    _, in_first, in_second = np.intersect1d(first.cells, second.cells, True, True)
+    ours, theirs = np.delete(first.times, in_first), np.delete(second.times, in_second)
+    cells = np.append(np.delete(first.cells, in_first), np.delete(second.cells, in_second))
+    sides, names = np.repeat([0, 1], [len(ours), len(theirs)]), (first.name, second.name)
+    _check_sizes(sides, names, "that the other lacks")
+    moved = _on_our_clock(ours, theirs, first.times[in_first], second.times[in_second])
+    times, own_times = np.append(ours, moved), np.append(ours, theirs)
+    is_shared = in_shared_time(times, sides)
+    cells, sides, times, own_times = (each[is_shared] for each in (cells, sides, times, own_times))
     _check_sizes(sides, names, "at times that the other reaches")
     others = [covariate.among(cells) for covariate in study.covariates]
     samples = None if study.samples is None else study.samples.among(cells)
@@ -70,22 +69,10 @@ def _check_sizes(sides: Longs, names: tuple[str, str], which: str) -> None:
         )
 
 
-def fork(first: Lineage, second: Lineage) -> Fork:
-    """Shared cells say nothing about a difference, and serve only to align the two clocks.
-
-    From the end of the trunk on, the second lineage is stretched to end with the first.
-    """
-    _, in_first, in_second = np.intersect1d(first.cells, second.cells, True, True)
-    ours, theirs = np.delete(first.times, in_first), np.delete(second.times, in_second)
-    cells = np.append(np.delete(first.cells, in_first), np.delete(second.cells, in_second))
-    sides = np.repeat([0, 1], [len(ours), len(theirs)])
-    own_times = np.append(ours, theirs)
-    if not (len(ours) and len(theirs)):
-        return Fork(cells, sides, own_times, own_times)
-
+def _on_our_clock(ours: Floats, theirs: Floats, trunk: Floats, their_trunk: Floats) -> Floats:
+    """The times of their branch, stretched from the end of the trunk so that it ends with ours."""
     anchor, moved = -np.inf, theirs
-    if len(in_first):
-        trunk, their_trunk = first.times[in_first], second.times[in_second]
+    if len(trunk):
         anchor, their_anchor = np.quantile([trunk, their_trunk], _TRUNK_END, axis=1)
         if not np.array_equal(trunk, their_trunk):
             pace = trunk.std() / their_trunk.std() if trunk.std() * their_trunk.std() else 1.0
@@ -94,7 +81,7 @@ def fork(first: Lineage, second: Lineage) -> Fork:
     if _ends_differ(ours, moved) and min(ours.max(), moved.max()) > anchor:
         stretch = (ours.max() - anchor) / (moved.max() - anchor)
         moved = np.where(moved > anchor, ours.max() - (moved.max() - moved) * stretch, moved)
-    return Fork(cells, sides, np.append(ours, moved), own_times)
+    return moved
 
 
 def _ends_differ(one: Floats, other: Floats) -> bool:

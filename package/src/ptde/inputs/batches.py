@@ -44,10 +44,7 @@ def notify_of_unused_batches(
 def _splits(covariate: Variable, codes: np.ndarray) -> bool:
     """Whether each of the covariate's groups lies within one of the column's."""
     is_known = covariate.values >= 0
-    groups, codes = covariate.values[is_known], codes[is_known]
-    code_of_group = np.zeros(groups.max() + 1, int)
-    code_of_group[groups] = codes
-    return bool((code_of_group[groups] == codes).all())
+    return not Variable("", codes[is_known]).varies_within(covariate.values[is_known]).any()
 
 
 def _explained(codes: np.ndarray, times: np.ndarray) -> float:

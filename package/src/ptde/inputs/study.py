@@ -14,11 +14,17 @@ import pandas as pd
 from ptde._compiled.workers import Workers, thread_count
 from ptde.errors import InputError, argument
 from ptde.inputs.dataset import Dataset, as_dataset, select_genes
-from ptde.inputs.depth import DepthSource, find_depth
 from ptde.inputs.limits import check_size
 from ptde.inputs.lineages import Lineage, cells_of, find_lineages, select_lineages
 from ptde.inputs.types import Arguments
-from ptde.inputs.variables import Variable, find_condition, find_covariates, find_samples
+from ptde.inputs.variables import (
+    DepthSource,
+    Variable,
+    find_condition,
+    find_covariates,
+    find_depth,
+    find_samples,
+)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
-"""Samples, conditions and covariates, and the rule that says if each is labels or an amount."""
+"""Samples, conditions, covariates and depth, and the rule that tells labels from amounts."""
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ptde.errors import InputError, Wording, some_of, unknown_name
+from ptde.errors import InputError, Wording, argument, some_of, unknown_name
 from ptde.inputs.dataset import Dataset, as_numbers, cell_values, named_columns
 from ptde.inputs.types import PerCell, PerCellColumns
 
@@ -40,6 +40,12 @@ class Variable:
         narrowed = self.with_levels_of(cells)
         return replace(narrowed, values=narrowed.values[cells])
 
+    def varies_within(self, groups: np.ndarray) -> np.ndarray:
+        """For each cell: whether its value is not that of the last cell in its group."""
+        last = np.empty(groups.max() + 1, self.values.dtype)
+        last[groups] = self.values
+        return self.values != last[groups]
+
     def with_reference(self, level: object) -> Self:
         """With this level first. A reference of 1 also names the level "1.0"."""
         assert self.levels is not None
@@ -57,6 +63,11 @@ class Variable:
             return self
         codes, levels = pd.factorize(self.values, sort=True)
         return replace(self, values=codes, levels=tuple(map(str, levels)))
+
+
+class DepthSource(NamedTuple):
+    name: str
+    values: np.ndarray | None = None  # for every cell; None if it is read from the matrix
 
 
 def as_variable(
@@ -111,6 +122,23 @@ def find_condition(
     as_labels = reference is not None or _holds_labels(values.iloc[cells], name)
     condition = as_variable(dataset, values, name, cells, as_labels).with_levels_of(cells)
     return condition if reference is None else condition.with_reference(reference)
+
+
+def find_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> DepthSource | None:
+    """The `depth` argument. A key or a vector must be complete in `cells`."""
+    if depth is None or (isinstance(depth, str) and depth == "none"):
+        return None
+    if isinstance(depth, str) and depth == "auto":
+        return DepthSource("counts of all genes")
+    given = cell_values(dataset, depth, "depth")
+    values = as_variable(dataset, given, "depth", cells, as_labels=False).values
+    if not values[cells].min() >= 0 < values[cells].max():
+        raise InputError(
+            argument("depth"),
+            f" goes down to {values[cells].min():g}, but counts must be proportional to it. "
+            "Give totals or size factors, not their logarithms or z-scores.",
+        )
+    return DepthSource(f"obs: {depth}" if isinstance(depth, str) else "vector", values)
 
 
 def _holds_labels(values: pd.Series, name: str, most_labels: float | None = None) -> bool:

@@ -1,22 +1,20 @@
 """Colours for groups and for a column of obs, and the keys that explain them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
 
 from ptde.errors import InputError
 from ptde.inputs.dataset import Dataset, as_numbers, cell_values
 from ptde.inputs.types import PerCell
 from ptde.pl.drawing import PLAIN, colours
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.cm import ScalarMappable
 
 _MOST_LABELS = 60
 _MISSING = "0.85"
@@ -57,7 +55,6 @@ def find_colouring(
 
     Others skip the first `taken` colours, which another key in the plot has.
     """
-    from matplotlib.colors import to_rgba_array
 
     values = cell_values(dataset, given, what).infer_objects()
     name = "" if values.name is None else str(values.name)
@@ -80,7 +77,6 @@ def add_key(
     ax: Axes, key: Mapping[str, Any], title: str, marker: str, beside_figure: bool, **place: Any
 ) -> None:
     """A legend: to the right of the figure, or else on `ax`. `marker` is a format, such as "o"."""
-    from matplotlib.lines import Line2D
 
     style: dict[str, Any] = {"linewidth": 2} if marker == "-" else {"marker": marker, "ls": ""}
     handles = [Line2D([], [], color=colour, **style) for colour in key.values()]

@@ -1,17 +1,18 @@
 """Plots that check a test: its p-values against the null, and depth against pseudotime."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from ptde.design.bins import quantile_bins
 from ptde.errors import InputError
 from ptde.inputs.dataset import as_numbers, cell_values
-from ptde.inputs.types import CellOptions, Data, PerCell, PerCellColumns, Values
+from ptde.inputs.study import describe_study
+from ptde.inputs.types import Arguments, Data, PerCell, PerCellColumns, Values
 from ptde.notices import collect_notices
 from ptde.pl.drawing import (
     CURVE_COLOUR,
@@ -24,10 +25,7 @@ from ptde.pl.drawing import (
 )
 from ptde.result import AnyResult, Result
 from ptde.tools.depth import depth_of_all_cells
-from ptde.tools.view import find_view
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ptde.tools.view import only_lineage
 
 _QQ_POINTS = 2000
 _QQ_LINEAR_UP_TO = 10
@@ -117,14 +115,11 @@ def depth(
     >>> ptde.pl.depth(np.ones((100, 3)), time, depth=1000 * 2**time).get_title()
     'Spearman correlation 1.00'
     """
-    options = CellOptions(
-        layer=layer, use_raw=use_raw, values=values, weights=weights, min_weight=min_weight
-    )
-    view = find_view(data, pseudotime, options | {"depth": "auto"}, lineage=lineage)
-    own, dataset = view.only_lineage(), view.study.dataset
-    if isinstance(depth, str) and depth == "auto":
-        with collect_notices(quiet=True):
-            depth = pd.Series(depth_of_all_cells(view.study), dataset.cells, name="Depth score")
+    with collect_notices(quiet=True):
+        study = describe_study(replace(Arguments.of(locals()), depth="auto"))
+        own, dataset = only_lineage(study), study.dataset
+        if isinstance(depth, str) and depth == "auto":
+            depth = pd.Series(depth_of_all_cells(study), dataset.cells, name="Depth score")
     given = cell_values(dataset, depth, "depth")  # unlike a test's, it may have gaps
     cells = pd.DataFrame({"time": own.times, "depth": as_numbers(given, "depth")[own.cells]})
     cells = cells[np.isfinite(cells["depth"])]
@@ -134,14 +129,15 @@ def depth(
     ax = axes_or_new(ax, 4.8, 3.6)
     times, depths = cells.to_numpy()[sample_cells(len(cells), max_cells)].T
     draw_cells(ax, times, depths)
-    ranks = cells.rank()
-    medians = cells.groupby(_bins(ranks["time"])).median()
+    n_bins = _DEPTH_BINS if few_time_points(own.times) is not None else len(cells) // 20 + 2
+    bins = quantile_bins(cells["time"].to_numpy(), min(n_bins, _DEPTH_BINS))[0]
+    medians, correlation = cells.groupby(bins).median(), cells.rank().corr().iloc[0, 1]
     ax.plot(medians["time"], medians["depth"], color=CURVE_COLOUR, linewidth=2)
     if depths.min() > 0 and depths.max() > 10 * cells["depth"].median():
         ax.set_yscale("log")  # a few deep cells would squash the rest
-    ax.set_title(f"Spearman correlation {ranks.corr().iloc[0, 1]:.2f}", fontsize="medium")
+    ax.set_title(f"Spearman correlation {correlation:.2f}", fontsize="medium")
     ax.set_ylabel("Depth" if given.name is None else str(given.name), **PLAIN)
-    label_time(ax, view.study)
+    label_time(ax, study)
     return ax
 
 
@@ -150,10 +146,3 @@ def _ranks_to_draw(count: int) -> NDArray[np.intp]:
     if count <= _QQ_POINTS:
         return np.arange(1, count + 1)
     return np.unique(np.geomspace(1, count, _QQ_POINTS).round().astype(np.intp))
-
-
-def _bins(time_ranks: pd.Series) -> pd.Series:
-    if few_time_points(time_ranks.to_numpy()) is not None:
-        return time_ranks
-    n_bins = min(_DEPTH_BINS, len(time_ranks) // 20 + 2)
-    return (time_ranks - 1) * n_bins // len(time_ranks)

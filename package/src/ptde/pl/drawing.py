@@ -1,20 +1,18 @@
 """What the plots share: axes, colours, and a cloud of cells that stays light at any size."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError
 from ptde.inputs.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 CELL_COLOUR = "#6b7f95"
 CURVE_COLOUR = "#c4401b"
@@ -25,19 +23,21 @@ _MAX_TIME_LABELS = 10
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def _figure(width: float, height: float) -> Figure:
-    # Imported late: the command uses this package's tables even when it draws nothing.
-    import matplotlib.pyplot as plt
+class EditableFigure(Figure):
+    """Saves its text as text, which drawing programs can edit, without changing rcParams."""
 
-    from ptde.pl.canvas import EditableFigure
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}):
+            super().savefig(*args, **kwargs)
+
+
+def _figure(width: float, height: float) -> Figure:
 
     return plt.figure(figsize=(width, height), layout="constrained", FigureClass=EditableFigure)
 
 
 def axes_or_new(ax: Axes | None, width: float, height: float) -> Axes:
-    if ax is None:
-        ax = _figure(width, height).add_subplot()
-    return ax
+    return _figure(width, height).add_subplot() if ax is None else ax
 
 
 def panels(ax: Any, count: int, n_columns: int, margin: float = 0.0) -> NDArray[np.object_]:
@@ -91,7 +91,6 @@ def draw_trend(
 
 def colours(count: int) -> list[Any]:
     """As distinct as so many can be."""
-    from matplotlib import colormaps
 
     if count <= len(_DISTINCT):
         return list(_DISTINCT[:count])

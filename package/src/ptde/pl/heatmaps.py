@@ -1,11 +1,10 @@
 """Many genes' trends as a heatmap, with their modules and the cells' annotations beside it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
@@ -18,10 +17,7 @@ from ptde.pl.drawing import axes_or_new, few_time_points, label_time
 from ptde.pl.margins import MOST_ROW_LABELS, draw_annotations, draw_modules, label_rows
 from ptde.result import AnyResult
 from ptde.tools.curve_sets import find_curves
-from ptde.tools.view import find_view, rows_of_lineage
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ptde.tools.view import find_view, only_lineage, rows_of_lineage
 
 _COLUMNS = 300
 _CHOSEN_LABELS = 30  # where there is no room for every gene's
@@ -76,7 +72,7 @@ def heatmap(
     ['1', '0']
     """
     view = find_view(data, pseudotime, options, result, lineage, fits_trends=trends is None)
-    dataset, own = view.study.dataset, view.only_lineage()
+    dataset, own = view.study.dataset, only_lineage(view.study)
     groups = None if modules is None else _modules_by_column(dataset, own.name, modules)
     if genes is None and groups is not None:
         chosen = groups.index.to_numpy()

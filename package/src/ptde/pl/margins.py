@@ -1,21 +1,18 @@
 """What stands around a heatmap: genes' names, modules, and strips of cell annotations."""
 
-from __future__ import annotations
-
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
+from scipy.optimize import isotonic_regression
 
 from ptde._compiled.jit import Floats
 from ptde.inputs.lineages import Lineage
 from ptde.pl.colouring import Colouring, add_key
 from ptde.pl.drawing import PLAIN, few_time_points
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_ROW_LABELS = 80
 _LINE_HEIGHT = 0.13  # inches, of a gene's name
@@ -29,7 +26,6 @@ def label_rows(ax: Axes, rows: NDArray[np.intp], names: pd.Index, n_rows: int) -
     if len(rows) in (0, n_rows):
         ax.set_yticks(rows, names, fontsize="small", **PLAIN)
         return
-    from scipy.optimize import isotonic_regression  # slow to import
 
     gap = n_rows * min(_LINE_HEIGHT / _inches(ax)[1], 1 / len(rows))
     steps = gap * np.arange(len(rows))

@@ -1,12 +1,11 @@
 """A panel for each of a few genes: its cells and trends, or a curve for every sample."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from ptde._compiled.jit import Floats
@@ -21,9 +20,6 @@ from ptde.result import AnyResult
 from ptde.tools.curve_sets import find_curves, sample_curves
 from ptde.tools.depth import depth_of_all_cells
 from ptde.tools.view import View, find_view, has_every_gene
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_PANELS = 100
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgba_array
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -63,7 +64,6 @@ def find_tracks(view: View, groups: PerCell | None) -> Tracks:
 
 def sample_dots(tracks: Tracks, limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
     """The cells to show, their times and their colours. No track's dots cover another's."""
-    from matplotlib.colors import to_rgba_array
 
     limit = max(limit // len(tracks.lineages), 1)
     shown = [each.only(sample_cells(len(each.cells), limit)) for each in tracks.lineages]

@@ -10,6 +10,7 @@ from ptde._compiled.aside import compiling_aside
 from ptde._compiled.blas import one_blas_thread
 from ptde.design.adjustment import Adjustment
 from ptde.design.contrast import Contrast
+from ptde.design.order import CellOrder
 from ptde.design.replicates import covariates_among_cells, trend_contrast
 from ptde.engine import measure
 from ptde.inputs.batches import notify_of_unused_batches
@@ -23,20 +24,18 @@ from ptde.stats.status import EXPLAINED, OK
 from ptde.tools.comparison import compare
 from ptde.tools.depth import settle_depth
 from ptde.tools.reader import Reader
-from ptde.tools.requests import plan_count_test, plan_rank_test
+from ptde.tools.requests import Plan, plan_count_test, plan_rank_test
 
 _NOTABLE_LEAK = 0.15  # of a program's variance; more than a strong trajectory absorbs
 
 
 class LineageFit(NamedTuple):
     name: str
-    n_cells: int
-    n_strata: int
+    plan: Plan
+    order: CellOrder  # of the cells that were used
     curves: CurveOutputs
     trends: Trends
     test: TestOutputs | None  # None unless a test was asked for
-    depth_drift: float  # as in `Plan`
-    leak: float
 
 
 def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, list[LineageFit]]:
@@ -76,10 +75,7 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
         times = cast(Curves, statistics["curves"]).times
         mean, error, is_signed = curves.expression, curves.error, curves.is_signed
         trends = Trends(study.gene_names, times, mean, error, is_signed, unit, scale.log_factor)
-        sizes = len(order.cells), int(order.strata.max()) + 1
-        fits.append(
-            LineageFit(lineage.name, *sizes, curves, trends, tested, plan.depth_drift, plan.leak)
-        )
+        fits.append(LineageFit(lineage.name, plan, order, curves, trends, tested))
     return study, fits
 
 

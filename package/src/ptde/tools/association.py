@@ -114,9 +114,9 @@ def association_result(arguments: Arguments, reader: Reader | None = None) -> Re
 def _test_lineages(study: Study, reader: Reader) -> Result:
     study, fits = fit_lineages(study, reader, test=True)
     details: dict[str, Plain] = {
-        "n_strata": [fit.n_strata for fit in fits],
-        "depth_drift": [fit.depth_drift for fit in fits],
-        "leak": [fit.leak for fit in fits],
+        "n_strata": [int(fit.order.strata.max()) + 1 for fit in fits],
+        "depth_drift": [fit.plan.depth_drift for fit in fits],
+        "leak": [fit.plan.leak for fit in fits],
         "has_empty_cells": study.has_empty_cells,
     }
     if study.arguments.weights is not None:
@@ -124,7 +124,7 @@ def _test_lineages(study: Study, reader: Reader) -> Result:
     scale = reader.open(needs_counts=study.depth is not None).scale
     return Result(
         join_lineages(study, [_table(study, fit) for fit in fits], "peak", "onset"),
-        record("association", study, scale, [fit.n_cells for fit in fits], details),
+        record("association", study, scale, [len(fit.order.cells) for fit in fits], details),
         {fit.name: fit.trends for fit in fits},
     )
 
@@ -143,7 +143,7 @@ def _table(study: Study, fit: LineageFit) -> pd.DataFrame:
         "onset": np.where(shapes > 0, curves.onset, np.nan),
         "peak": np.where(is_tested, curves.peak, np.nan),
         "shape": pd.Categorical.from_codes(shapes, dtype=_SHAPE),
-        "n_cells": np.full(len(shapes), fit.n_cells),
+        "n_cells": np.full(len(shapes), len(fit.order.cells)),
         "n_detected": test.n_detected,
         "status": test.status,
         "trend_pvalue": np.exp(test.trend_log_pvalue),

@@ -5,7 +5,8 @@ from types import EllipsisType
 import numpy as np
 import pandas as pd
 
-from ptde.design.conditions import ConditionDesign, condition_design
+from ptde.design.conditions import condition_contrast
+from ptde.design.contrast import Contrast
 from ptde.errors import InputError
 from ptde.inputs.study import Study
 from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
@@ -92,38 +93,38 @@ def condition_test(
 def _compare_conditions(study: Study, reader: Reader) -> Result:
     if (condition := study.condition) is None:
         raise InputError("condition must be an obs key or a vector with one value for each cell.")
-    study, designs = with_depth(study, reader, _designs)
+    study, contrasts = with_depth(study, reader, _contrasts)
     tables = [
-        _table(study, compare(study, reader, design.contrast, [lineage]), design, condition.levels)
-        for lineage, design in zip(study.lineages, designs, strict=True)
+        _table(study, compare(study, reader, contrast, [lineage]), contrast, condition.levels)
+        for lineage, contrast in zip(study.lineages, contrasts, strict=True)
     ]
     details: dict[str, Plain] = {"condition": condition.name, "condition_kind": condition.kind}
     if condition.levels is not None:
         details |= {"groups": list(condition.levels), "reference": condition.levels[0]}
     if study.samples is not None:
-        details["n_samples"] = [len(design.contrast.blocks) for design in designs]
-    n_cells = [len(design.contrast.cells) for design in designs]
+        details["n_samples"] = [len(contrast.blocks) for contrast in contrasts]
+    n_cells = [len(contrast.cells) for contrast in contrasts]
     parameters = record("condition", study, reader.open().scale, n_cells, details)
     return Result(join_lineages(study, tables, "peak"), parameters)
 
 
-def _designs(study: Study) -> list[ConditionDesign]:
-    return [condition_design(study, lineage) for lineage in study.lineages]
+def _contrasts(study: Study) -> list[Contrast]:
+    return [condition_contrast(study, lineage) for lineage in study.lineages]
 
 
 def _table(
-    study: Study, found: Compared, design: ConditionDesign, groups: tuple[str, ...] | None
+    study: Study, found: Compared, contrast: Contrast, groups: tuple[str, ...] | None
 ) -> pd.DataFrame:
     differences = found.differences
     level, shape = differences.log_pvalue(0, 1), differences.log_pvalue_of_shape(1)
-    by_window, to_log2 = differences.by_window(), 1.0 / (LOG_2 * design.span)
+    by_window, to_log2 = differences.by_window(), 1.0 / (LOG_2 * contrast.span)
     log_pvalues, score = found.beyond_least_change(cauchy([level, shape], (1, 1)), by_window)
     changes, peak = differences.levels() * to_log2, by_window.clearest()
     largest = np.abs(changes).argmax(axis=0), peak[2]
     columns: Columns = {
         "score": score,
         "log2_fold_change": found.column(changes[largest]),
-        "peak": found.column(design.contrast.bins.window_times()[peak[0]]),
+        "peak": found.column(contrast.bins.window_times()[peak[0]]),
         "log2_fold_change_peak": found.column(by_window.values[peak] * to_log2),
     }
     for name, of_part in (("level", level), ("shape", shape)):

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ptde._compiled.jit import Floats
 from ptde.design.bins import count_trend_bins, quantile_bins
 from ptde.design.strata import group_means
 from ptde.errors import InputError, argument, setting
-from ptde.inputs.depth import FEWEST_GENES, usable_source
 from ptde.inputs.lineages import Lineage, cells_of
 from ptde.inputs.study import Study
+from ptde.inputs.variables import DepthSource, find_depth
 from ptde.matrix.slab import AS_COUNTS
 from ptde.notices import notify
 from ptde.tools.reader import Reader
 
+_FEWEST_GENES = 50  # expressed; with fewer, a few changing genes can pass for "most genes"
+_TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
 # Past this many times the median depth, a cell's own noise passes for its neighbours' composition.
 _GIANT = 75
 _GIANTS_SHARE = 0.1  # of all depth, below which they do no harm
@@ -33,9 +36,8 @@ def settle_depth(
     It refuses a depth that would make flat genes seem to change. Unless they must be
     `on_one_scale`, no lineage's depth depends on another's cells.
     """
-    assert study.depth is not None
-    cells, (_, found, scale) = cells_of(lineages), reader.open()
-    source = usable_source(study.depth, study.dataset, cells, found, scale)
+    cells = cells_of(lineages)
+    source = _usable_source(study, reader, cells)
     by_row = source.values
     if by_row is None and on_one_scale:
         by_row = np.zeros(len(study.dataset.cells))
@@ -69,15 +71,42 @@ def depth_by_row(reader: Reader, lineages: Sequence[Lineage]) -> Floats:
 
 def depth_of_all_cells(study: Study) -> Floats:
     """As given or as read from the matrix, without the checks of `settle_depth`."""
-    assert study.depth is not None
-    if study.depth.values is not None:
+    if study.depth is not None and study.depth.values is not None:
         return study.depth.values
     cells = np.arange(len(study.dataset.cells))
     with Reader.of(study) as reader:
-        reader.counts_decoding()
-        _, found, scale = reader.open()
-        total = usable_source(study.depth, study.dataset, cells, found, scale).values
+        total = _usable_source(study, reader, cells).values
         return reader.depth(cells) if total is None else total
+
+
+def _usable_source(study: Study, reader: Reader, cells: np.ndarray) -> DepthSource:
+    """The study's own, or a total in obs if the matrix has too few genes to tell depth."""
+    assert study.depth is not None
+    reader.counts_decoding()  # values that give no counts are refused, whatever the depth
+    dataset, (_, found, scale) = study.dataset, reader.open()
+    expressed = np.count_nonzero(found.detected)
+    if study.has_given_depth or expressed >= _FEWEST_GENES:
+        return study.depth
+    obstacle = f"has only {expressed} expressed genes, where {_FEWEST_GENES} are needed"
+    obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
+    for key in _TOTAL_KEYS if scale.keeps_depth else ():
+        if key in obs and _is_total(obs[key]) and (total := find_depth(dataset, key, cells)):
+            notify(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")
+            return total
+    raise InputError(
+        f"Cannot read sequencing depth from this matrix, because it {obstacle}. Choose a ",
+        argument("layer"),
+        " with the counts of all genes, give each cell's total as ",
+        argument("depth"),
+        ", or use ",
+        setting("depth", None),
+        " for the unadjusted test.",
+    )
+
+
+def _is_total(column: pd.Series) -> bool:
+    """A total that was taken after normalising is the same in all cells, and says nothing."""
+    return column.dtype.kind in "iuf" and bool(column.std() > 1e-3 * abs(column.mean()))
 
 
 def _without(lineage: Lineage, is_empty: np.ndarray) -> Lineage:
@@ -117,7 +146,7 @@ def _check_proportional(depth: Floats, reader: Reader, lineage: Lineage) -> None
     margin = _EVIDENCE * np.linalg.norm(x * (y - slope * x)) / (x @ x)
     # Noise in the depth flattens the slope; the regression the other way bounds it from above.
     steepest = (y @ y) / max(float(x @ y), 1e-300)
-    most = _STEEPEST if len(reader.dataset.genes) >= FEWEST_GENES else _STEEPEST_FOR_FEW_GENES
+    most = _STEEPEST if len(reader.dataset.genes) >= _FEWEST_GENES else _STEEPEST_FOR_FEW_GENES
     if slope - margin > most or steepest + margin < _FLATTEST or slope + margin < _UNRELATED:
         raise InputError(
             "The counts are not proportional to ",

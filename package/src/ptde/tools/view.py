@@ -33,12 +33,6 @@ class View:
             return []
         return [_own_rows(self.study, lineage, self.result) for lineage in self.study.lineages]
 
-    def only_lineage(self) -> Lineage:
-        if len(self.study.lineages) > 1:
-            names = some_of([lineage.name for lineage in self.study.lineages])
-            raise InputError(f"This plot shows one lineage. Set `lineage` to {names}.")
-        return self.study.lineages[0]
-
     def choose_genes(self, genes: Genes | None, count: int | None) -> NDArray[np.intp]:
         """The columns of `genes`, or else of the strongest genes, from each lineage in turn."""
         dataset, tables = self.study.dataset, self.tables
@@ -107,7 +101,8 @@ def _own_rows(study: Study, lineage: Lineage, result: Result) -> pd.DataFrame:
         tested, here = test.n_cells[at], len(lineage.cells)
         total = tested + test.n_cells_left_out[at]
         # A test leaves out empty cells, and those that have none to be compared with.
-        may_leave_out = test.covariates or test.test != "association" or test.has("samples")
+        may_leave_out = test.covariates or test.test != "association"
+        may_leave_out = may_leave_out or "samples" in (*test.arguments, *test.vector_arguments)
         may_leave_out = may_leave_out or bool(test.details.get("has_empty_cells"))
         if total != n_rows or (tested > here if may_leave_out else tested != here):
             raise InputError(
@@ -132,6 +127,13 @@ def _place_among(study: Study, name: str, tested: list[str]) -> int:
         f"`result` is a test of {some_of(tested)}, not of {name!r}. Pass the pseudotime of that "
         "test, or test this one."
     )
+
+
+def only_lineage(study: Study) -> Lineage:
+    if len(study.lineages) > 1:
+        names = some_of([lineage.name for lineage in study.lineages])
+        raise InputError(f"This plot shows one lineage. Set `lineage` to {names}.")
+    return study.lineages[0]
 
 
 def rows_of_lineage(table: pd.DataFrame, lineage: str) -> pd.DataFrame:

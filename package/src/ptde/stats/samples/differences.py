@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
 from ptde.stats.combine import cauchy
 from ptde.stats.composition import common_coefficients, factors_by_unit
-from ptde.stats.samples.gls import fit, information
+from ptde.stats.samples.gls import Fit, fit, information
 from ptde.stats.samples.scores import Estimates, Scores
 from ptde.stats.samples.spread import multiples, sample_variances
 from ptde.stats.samples.table import Table, departures
@@ -58,13 +57,6 @@ class Differences:
         return self.local.estimates(self.n_contrasts, n_windows)
 
 
-class _Part(NamedTuple):
-    z: Floats
-    root: Floats
-    shares: Floats
-    residuals: Floats  # observed, expected and slopes x level and shape
-
-
 def differences(
     table: Table, genes: np.ndarray, contrast: Contrast, is_relative: bool, workers: Workers
 ) -> Differences:
@@ -89,14 +81,14 @@ def differences(
     calls = [partial(_fit_chunk, table, chunk, contrast, basis, variances) for chunk in chunks]
     by_chunk = workers.call("Testing", calls)
     parts = [
-        _Part(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
+        Fit(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
         for each in zip(*by_chunk, strict=True)
     ]
 
     mean, deviation, freedom = np.ones((2, len(genes))), np.zeros((2, len(genes))), np.inf
     if contrast.has_replicates:
-        observed, expected, slopes = parts[0].residuals
-        mean, deviation = multiples(observed, expected, slopes, totals)
+        _, expected, slopes = parts[0].residuals
+        mean, deviation = multiples(parts[0].residuals, totals)
         freedoms = np.where(expected > 1e-6, expected**2 / np.maximum(slopes, 1e-300), 0.0)
         freedom = float(np.median(freedoms.sum(axis=0)[best]))
     overall, common = _scores(parts[0], mean, deviation), np.zeros(len(parts[0].z))
@@ -115,22 +107,22 @@ def differences(
 
 def _fit_chunk(
     table: Table, genes: np.ndarray, contrast: Contrast, basis: Floats, variances: Floats
-) -> list[_Part]:
-    """The overall fit and, between groups, that in windows."""
+) -> list[Fit]:
+    """The overall fit, with residuals summed for level and for shape, and any fit in windows."""
     found = departures(table.genes(genes), contrast.tested is not None)
-    z, root, shares, *by_unit = fit(information(found, basis), contrast, variances)
-    by_term = np.array([values.sum(axis=0) for values in by_unit])
-    overall = _Part(z, root, shares, np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], axis=1))
+    overall = fit(information(found, basis), contrast, variances)
+    by_term = overall.residuals.sum(axis=1)
+    level_and_shape = np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)], axis=1)
+    overall = overall._replace(residuals=level_and_shape)
     if contrast.tested is None:
         return [overall]
-    local = fit_windows(found, contrast, variances, contrast.bins.window_means(basis))
-    return [overall, _Part(*local, np.empty(0))]
+    return [overall, fit_windows(found, contrast, variances, contrast.bins.window_means(basis))]
 
 
 def _spread(positions: np.ndarray, most: int) -> np.ndarray:
     return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
 
 
-def _scores(part: _Part, mean: Floats, deviation: Floats) -> Scores:
+def _scores(part: Fit, mean: Floats, deviation: Floats) -> Scores:
     scales = np.maximum(1.0 + np.einsum("k...g,kg->...g", part.shares, mean - 1.0), 1e-3)
     return Scores(part.z, part.root, scales, np.einsum("k...g,kg->...g", part.shares, deviation))

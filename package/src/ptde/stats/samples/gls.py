@@ -23,10 +23,9 @@ class Fit(NamedTuple):
     z: Floats  # columns; standard normal if units vary as assumed
     root: Floats  # columns x columns; upper triangular, and z = root @ coefficients
     shares: Floats  # 2 x columns: of z's variance, from the units' levels and from their shapes
-    # Residual sums of squares of the units' levels, and of their shapes given those.
-    observed: Floats  # units x terms
-    expected: Floats  # units x terms
-    slopes: Floats  # units x terms: the part of `expected` that grows with the units' variance
+    # 3 x units x terms. Residual sums of squares of the units' levels, and of their shapes given
+    # those: as observed, as expected, and the part of that which grows with the random effects.
+    residuals: Floats
 
 
 def information(departures: Departures, basis: Floats) -> Floats:
@@ -48,18 +47,12 @@ def fit(among_cells: Floats, contrast: Contrast, variances: Floats) -> Fit:
     n_columns, n_tested = len(model.terms), model.n_tested
     rows, shares = np.zeros((n_tested, n_tested + 1, size)), np.zeros((2, n_tested, size))
     parts = np.empty((4, n_units, n_terms, size))
-    fit_packs(
-        np.ascontiguousarray(among_cells),
-        model,
-        np.empty((n_units, n_terms, n_terms + 1, WIDTH)),
-        np.empty((n_units, n_terms, n_columns, WIDTH)),
-        np.empty((contrast.blocks.max() + 1, n_columns + 1, WIDTH)),
-        rows,
-        shares,
-        parts,
-    )
+    weights = np.empty((n_units, n_terms, n_terms + 1, WIDTH))
+    columns = np.empty((n_units, n_terms, n_columns, WIDTH))
+    sums = np.empty((contrast.blocks.max() + 1, n_columns + 1, WIDTH))
+    fit_packs(np.ascontiguousarray(among_cells), model, weights, columns, sums, rows, shares, parts)
     rows, shares = rows[..., :n_genes], shares[..., :n_genes]
-    observed, expected, slopes, before = parts[..., :n_genes]
+    _, expected, slopes, before = parts[..., :n_genes]
     shares[0] = np.minimum(shares[0], shares[1])
     shares[1] -= shares[0]
     # Residuals of different units are correlated, by as much as the fit has taken out of them.
@@ -67,7 +60,7 @@ def fit(among_cells: Floats, contrast: Contrast, variances: Floats) -> Fit:
     of_shape = expected[:, 1:].sum(axis=(0, 1)) / np.maximum(before[:, 1:].sum(axis=(0, 1)), _TINY)
     slopes[:, 0] /= np.maximum(of_level, SINGULAR)
     slopes[:, 1:] /= np.maximum(of_shape, SINGULAR)
-    return Fit(rows[:, -1], rows[:, :-1], shares, observed, expected, slopes)
+    return Fit(rows[:, -1], rows[:, :-1], shares, parts[:3, ..., :n_genes])
 
 
 def _model(contrast: Contrast, variances: Floats) -> Model:

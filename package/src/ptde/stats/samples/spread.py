@@ -4,8 +4,6 @@
 those, for level and for shape, and `multiples` gives their posterior.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import gammaln
 
@@ -27,20 +25,13 @@ _GENES_PER_PRIOR = 500  # genes of like expression share a prior
 _TINY = 1e-12
 
 
-class Multiples(NamedTuple):
-    """2 x genes: for level and for shape."""
-
-    mean: Floats
-    deviation: Floats
-
-
 def sample_variances(among_cells: Floats, contrast: Contrast) -> Floats:
     """Units x terms: a variance for each term, times a factor for each sample."""
     n_units, n_terms = among_cells.shape[:2]
     falling = 1.0 / np.arange(1, n_terms + 1) ** 2
     by_term, by_unit = _FIRST_VARIANCE * falling, np.ones(n_units)
     for _ in range(_ROUNDS):
-        *_, observed, expected, slopes = fit(among_cells, contrast, np.outer(by_unit, by_term))
+        observed, expected, slopes = fit(among_cells, contrast, np.outer(by_unit, by_term))[-1]
         # No one gene may set the variances of all.
         weights = 1.0 / np.maximum(observed.sum((0, 1)) / (expected.sum((0, 1)) + _TINY), 1.0)
         excess, slope = (observed - expected) @ weights, slopes @ weights
@@ -53,12 +44,13 @@ def sample_variances(among_cells: Floats, contrast: Contrast) -> Floats:
     return np.outer(by_unit, by_term)
 
 
-def multiples(observed: Floats, expected: Floats, slopes: Floats, expression: Floats) -> Multiples:
-    """From the residual sums of `Fit`, as 2 x genes.
+def multiples(residuals: Floats, expression: Floats) -> tuple[Floats, Floats]:
+    """The posterior means and standard deviations, as (level, shape) x genes.
 
     The two multiples have a joint prior. So a gene's shapes tell about its levels just as far as
     they do in the other genes, which matters where there are few samples.
     """
+    observed, expected, slopes = residuals
     expected = np.maximum(expected, _TINY)
     share = np.clip(slopes / expected, 1e-3, 1.0)[..., None]
     freedom, ratio = expected[..., None] / share, (observed / expected)[..., None]
@@ -89,7 +81,7 @@ def multiples(observed: Floats, expected: Floats, slopes: Floats, expression: Fl
     spreads = 2.0 * (scale / share) ** 2 / (firmness + freedom - 4.0)
     mean = (posterior * means).sum(axis=2)
     variance = (posterior * (spreads + (means - mean[..., None]) ** 2)).sum(axis=2)
-    return Multiples(np.maximum(mean, 0.0), np.sqrt(variance))
+    return np.maximum(mean, 0.0), np.sqrt(variance)
 
 
 def _mixture(likelihood: Floats, start: Floats, wide: Floats, steps: int) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ptde._compiled.jit import Floats
 from ptde.design.contrast import Contrast
-from ptde.stats.samples.gls import fit
+from ptde.stats.samples.gls import Fit, fit
 from ptde.stats.samples.table import Departures
 
 _HALF = 0.5  # added to a count, it takes the bias out of the logarithm
@@ -12,8 +12,8 @@ _HALF = 0.5  # added to a count, it takes the bias out of the logarithm
 
 def fit_windows(
     found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The `z`, `root` and `shares` of a fit of the level alone, ending in windows x genes."""
+) -> Fit:
+    """A fit of the level alone. Its arrays end in windows x genes, and it has no residuals."""
     among_cells = _information(found, contrast.bins.windows())
     # The fit takes the samples' variances in a mean window, and is then scaled to each one's own.
     by_term = variances.mean(axis=0) * window_basis**2
@@ -25,7 +25,8 @@ def fit_windows(
     )
     shares = shares.sum(axis=0)
     scale = np.sqrt(1.0 + shares * (kinds.sum(axis=0)[:, None] - 1.0))
-    return z / scale, root / scale[:, None], shares * kinds[:, None, :, None] / scale**2
+    shares = shares * kinds[:, None, :, None] / scale**2
+    return Fit(z / scale, root / scale[:, None], shares, np.empty(0))
 
 
 def _information(found: Departures, windows: Floats) -> Floats:
