@@ -33,11 +33,6 @@ class Request(NamedTuple):
     statistics: Mapping[str, Statistic]  # they run in turn, and the last may overwrite the block
 
 
-class Measured(NamedTuple):
-    request: Request
-    outputs: dict[str, Any]  # each statistic's named tuple, with a row for each gene asked for
-
-
 def measure(
     matrix: Matrix,
     found: Survey,
@@ -45,10 +40,11 @@ def measure(
     genes: np.ndarray,
     requests: Sequence[Callable[[], Request]],
     workers: Workers,
-) -> list[Measured]:
+) -> list[tuple[Request, dict[str, Any]]]:
     """Answer each request for the genes at the given, distinct positions.
 
-    A request takes one thread to build, so the others index the matrix meanwhile.
+    An answer has each statistic's named tuple, with a row for each of those genes. A request takes
+    one thread to build, so the others index the matrix meanwhile.
     """
     is_counts = found.is_counts or decoding.mode == AS_COUNTS
     is_wanted = np.zeros(matrix.shape[1], bool)
@@ -67,7 +63,7 @@ def measure(
         """One thread's, kept from block to block because fresh pages are slow."""
         return np.empty(largest, np.int64), np.empty(0 if is_counts else largest)
 
-    def answer(request: Request) -> Measured:
+    def answer(request: Request) -> dict[str, Any]:
         cells, by_range = request.order.cells, {}
         if matrix.rows is None:
             position_of_cell = np.full(matrix.shape[0], -1, np.int32)
@@ -90,12 +86,11 @@ def measure(
 
         workers.run("Testing", ranges, new_buffers, work)
         rows, names = np.cumsum(is_wanted)[genes] - 1, request.statistics
-        outputs = {name: _join([by_range[each][name] for each in ranges], rows) for name in names}
-        return Measured(request, outputs)
+        return {name: _join([by_range[each][name] for each in ranges], rows) for name in names}
 
     parts = [] if matrix.rows is None else matrix.parts(workers.count)
     built: list[Any] = workers.call("Indexing", [*requests, *(partial(index, p) for p in parts)])
-    return [answer(request) for request in built[: len(requests)]]
+    return [(request, answer(request)) for request in built[: len(requests)]]
 
 
 def _join(parts: list[Any], rows: np.ndarray) -> Any:

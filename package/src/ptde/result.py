@@ -26,14 +26,14 @@ class Trends:
     mean: np.ndarray  # on a linear scale
     error: np.ndarray  # the standard error of its logarithm; for a signed gene, of itself
     is_signed: np.ndarray  # for each gene: whether it has negative values
-    unit: float = 1.0  # the matrix holds unit * mean,
+    multiplier: float = 1.0  # the matrix holds multiplier * mean,
     log_factor: float = 0.0  # or log1p of that over this factor, unless the factor is 0
 
     def expression(self, errors: float = 0.0) -> Floats:
         """The curves on the matrix's own scale, moved by so many standard errors."""
         mean, shift = self.mean.astype(np.float64), errors * self.error.astype(np.float64)
         signed = self.is_signed[:, None]
-        linear = self.unit * (mean * np.exp(shift * ~signed) + shift * signed)
+        linear = self.multiplier * (mean * np.exp(shift * ~signed) + shift * signed)
         return np.log1p(linear) / self.log_factor if self.log_factor else linear
 
     def band(self) -> tuple[Floats, Floats]:

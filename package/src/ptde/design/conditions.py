@@ -21,14 +21,12 @@ def condition_contrast(study: Study, lineage: Lineage) -> Contrast:
         raise InputError(
             f"Lineage {lineage.name!r} has no cells of {some_of(absent)}. Test it on its own."
         )
-    is_shared = _in_shared_time(lineage, own)
-    cells = lineage.cells[is_shared]
-    condition = condition.among(cells)
+    lineage = lineage.only(_in_shared_time(lineage, own))
+    condition = condition.among(lineage.cells)
     if samples is not None:
-        samples = samples.among(cells)
+        samples = samples.among(lineage.cells)
         _check_replicates(condition, samples)
-    others = [covariate.among(cells) for covariate in study.covariates]
-    return build_contrast(cells, lineage.times[is_shared], condition, samples, others)
+    return build_contrast(lineage, condition, samples, study.covariates)
 
 
 def _in_shared_time(lineage: Lineage, condition: Variable) -> np.ndarray:

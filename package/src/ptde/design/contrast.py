@@ -1,4 +1,4 @@
-"""What is compared: cells in units, and the units' design."""
+"""What is compared: cells in units and bins, and the units' design. It reads no counts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from ptde._compiled.jit import Floats, Longs
 from ptde.design.bins import TimeBins, bin_means, comparison_bins, quantile_bins
 from ptde.errors import InputError, argument, some_of
+from ptde.inputs.lineages import Lineage
 from ptde.inputs.variables import Variable
 
 MOST_UNITS, MOST_GROUPS, MOST_COVARIATE_COLUMNS = 5000, 20, 40
@@ -24,21 +25,21 @@ class Contrast(NamedTuple):
     cells: np.ndarray  # rows of the matrix
     units: Longs  # of those cells
     bins: TimeBins
-    blocks: Longs  # of the units: the categorical covariate with the most levels, else zeros
+    blocks: Longs  # the units' blocking factor: the covariate with the most levels, else zeros
     covariates: Floats  # units x columns
     tested: Floats | None  # units x columns; None tests for change along time
-    has_replicates: bool  # whether units are samples, and vary by more than their cells explain
+    has_replicates: bool  # whether units are samples, which have random effects
     span: float = 1.0  # of a tested amount among the units, which its column scales to 1
 
 
 def build_contrast(
-    cells: np.ndarray,
-    times: Floats,
-    tested: Variable | None,
-    samples: Variable | None,
-    covariates: Sequence[Variable],
+    lineage: Lineage, tested: Variable | None, samples: Variable | None, covariates: list[Variable]
 ) -> Contrast:
-    """All arguments follow `cells`. A sample that spans tested groups has a unit in each."""
+    """`tested` and `samples` follow the lineage's cells, and `covariates` the matrix's rows.
+
+    A sample that spans tested groups has a unit in each.
+    """
+    cells, covariates = lineage.cells, [covariate.among(lineage.cells) for covariate in covariates]
     splitting = [*covariates] if samples is None else [samples]
     units = _units(len(cells), splitting if tested is None else [*splitting, tested])
     if samples is not None:
@@ -65,7 +66,7 @@ def build_contrast(
             f"Beside the one with the most groups, the covariates take {others.shape[1]} columns; "
             f"the limit is {MOST_COVARIATE_COLUMNS}. Merge or drop some."
         )
-    bins = comparison_bins(times, len(blocks))
+    bins = comparison_bins(lineage.times, len(blocks))
     return Contrast(cells, units, bins, blocks, others, columns, samples is not None, span)
 
 

@@ -35,9 +35,9 @@ def fork_design(study: Study, first: Lineage, second: Lineage) -> ForkDesign:
     is_shared = in_shared_time(times, sides)
     cells, sides, times, own_times = (each[is_shared] for each in (cells, sides, times, own_times))
     _check_sizes(sides, names, "at times that the other reaches")
-    others = [covariate.among(cells) for covariate in study.covariates]
-    samples = None if study.samples is None else study.samples.among(cells)
-    if samples is not None:
+    samples, others = None, list(study.covariates)
+    if study.samples is not None:
+        samples = study.samples.among(cells)
         is_present = np.zeros((samples.values.max() + 1, 2), bool)
         is_present[samples.values, sides] = True
         if is_present.sum(axis=0).min() < 2:
@@ -48,9 +48,9 @@ def fork_design(study: Study, first: Lineage, second: Lineage) -> ForkDesign:
                 " to take cells as the replicates.",
             )
         if np.count_nonzero(is_present.all(axis=1)) > 1:
-            others.append(samples)  # so lineages are compared within samples
-    lineage = Variable("lineage", 1 - sides, names[::-1])
-    contrast = build_contrast(cells, times, lineage, samples, others)
+            others.append(study.samples)  # so lineages are compared within samples
+    tested = Variable("lineage", 1 - sides, names[::-1])
+    contrast = build_contrast(Lineage(first.name, cells, times), tested, samples, others)
     middles = contrast.bins.window_times()
     clocks = [(np.sort(times[sides == side]), np.sort(own_times[sides == side])) for side in (0, 1)]
     return ForkDesign(contrast, np.array([np.interp(middles, *clock) for clock in clocks]))

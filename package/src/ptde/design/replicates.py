@@ -25,8 +25,7 @@ def trend_contrast(study: Study, lineage: Lineage) -> Contrast:
             argument("samples"),
             " to take cells as the replicates.",
         )
-    others = [covariate.among(lineage.cells) for covariate in study.covariates]
-    return build_contrast(lineage.cells, lineage.times, None, samples, others)
+    return build_contrast(lineage, None, samples, study.covariates)
 
 
 def covariates_among_cells(study: Study, contrasts: Sequence[Contrast]) -> list[Variable]:

@@ -40,7 +40,7 @@ def make_timeline(ranks: Floats, strata: Ints, features: Floats, hashes: np.ndar
 
 
 def whitened_within(mass: Floats, basis: Floats) -> Floats:
-    """The basis made orthonormal within groups, slowest first, under a groups x bins mass.
+    """The basis made orthonormal within groups, slowest first, with groups x bins weights.
 
     A term that the groups and the slower terms determine comes out near zero.
     """
@@ -52,7 +52,7 @@ def whitened_within(mass: Floats, basis: Floats) -> Floats:
 
 
 class NetOfTime:
-    """Call it on cells x columns of values, to take their groups and smooth time out of them."""
+    """Call it on cells x columns of values, to regress their groups and smooth time out of them."""
 
     def __init__(self, timeline: Timeline, weights: Floats, groups: np.ndarray) -> None:
         mass, n = timeline.table(weights, groups), len(weights)

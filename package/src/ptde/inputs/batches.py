@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ptde.inputs.dataset import Dataset
-from ptde.inputs.lineages import Lineage
+from ptde.inputs.study import Study
 from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
@@ -21,18 +20,16 @@ _LEAST_EXPLAINED = 0.02  # of the variance of pseudotime's ranks, beyond chance
 _CHANCE = 1e-4  # that a column unrelated to pseudotime is mentioned
 
 
-def notify_of_unused_batches(
-    dataset: Dataset, lineages: Sequence[Lineage], covariates: Sequence[Variable]
-) -> None:
+def notify_of_unused_batches(study: Study, covariates: Sequence[Variable]) -> None:
     """One notice for each column of obs that is named like a batch and follows pseudotime."""
-    obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
+    obs = pd.DataFrame() if study.dataset.adata is None else study.dataset.adata.obs
     for name, column in obs.items():
         if not _BATCH_NAME.search(str(name).lower()):
             continue
         codes = pd.factorize(column)[0] + 1  # a missing label is a level too
         if any(c.name == name or (c.is_categorical and _splits(c, codes)) for c in covariates):
             continue
-        explained = max(_explained(codes[each.cells], each.times) for each in lineages)
+        explained = max(_explained(codes[each.cells], each.times) for each in study.lineages)
         if explained >= _LEAST_EXPLAINED:
             notify(
                 f"The column {name!r} looks like a batch or sample, and explains {explained:.0%} "

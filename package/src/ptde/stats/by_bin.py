@@ -1,7 +1,7 @@
-"""Sum numbers that go with a gene's entries, in bins of time.
+"""Sum a number for each of a gene's non-zero cells by bin of time, within a block.
 
-Without strata a bin's entries are neighbours. So callers add up packs of numbers for as long as
-they end in the *open* bin, and only then come here.
+Without strata, a bin's cells are neighbours. So callers add up SIMD vectors for as long as they
+end in one bin, the *open* one, and come here only when the bin changes.
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ from ptde._compiled.jit import Floats, Longs, at, inner
 from ptde._compiled.packs import WIDTH, Pack, lane
 from ptde.matrix.blocks import position_at
 
-CLOSED = 64  # the open bin while none is; no timeline or grid has more bins
-_COPIES = 4  # neighbours take turns among them, or each would wait for the last
+CLOSED = 64  # the open bin while none is; no rule in design/bins.py gives more bins
+_COPIES = 4  # of each sum; consecutive additions to one address would wait for each other
 _ROW = CLOSED + WIDTH
 TABLE_SIZE = _COPIES * _ROW
 

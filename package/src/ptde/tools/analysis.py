@@ -42,18 +42,18 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
     """Also returns the study with its depth settled. Without `test`, only curves are fitted."""
     adjustments, contrasts = _design(study, reader)
     if test and study.samples is None:
-        notify_of_unused_batches(study.dataset, study.lineages, covariates_among_cells(study, []))
+        notify_of_unused_batches(study, covariates_among_cells(study, []))
     min_cells = int(study.arguments.min_cells) if test else None
     with _sharing_compilation(study, adjustments, test), one_blas_thread():
         matrix, found, scale = reader.open(needs_counts=study.depth is not None)
         if study.depth is None:
-            decoding, unit = scale.as_stored, 1.0
+            decoding, multiplier = scale.as_stored, 1.0
             plans = [
                 plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
                 for lineage, adjustment in zip_longest(study.lineages, adjustments)
             ]
         else:
-            decoding, unit = reader.counts_decoding(), scale.unit
+            decoding, multiplier = reader.counts_decoding(), scale.unit
             used = study.lineages if contrasts else [each.compared for each in adjustments]
             study = settle_depth(study, reader, used)
             if study.has_empty_cells:
@@ -74,7 +74,9 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
         _notify(lineage.name, tested, plan.leak)
         times = cast(Curves, statistics["curves"]).times
         mean, error, is_signed = curves.expression, curves.error, curves.is_signed
-        trends = Trends(study.gene_names, times, mean, error, is_signed, unit, scale.log_factor)
+        trends = Trends(
+            study.gene_names, times, mean, error, is_signed, multiplier, scale.log_factor
+        )
         fits.append(LineageFit(lineage.name, plan, order, curves, trends, tested))
     return study, fits
 

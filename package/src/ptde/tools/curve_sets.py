@@ -49,7 +49,7 @@ def find_curves(
     curves = [fit.trends for fit in fits]
     if depths is not None:
         curves = [
-            replace(each, unit=each.unit / depths[lineage.cells].mean())
+            replace(each, multiplier=each.multiplier / depths[lineage.cells].mean())
             for each, lineage in zip(curves, lineages, strict=True)
         ]
     return [CurveSet(each.times, each.expression(), each.band()) for each in curves]
@@ -68,8 +68,7 @@ def sample_curves(
         lineages = on_one_scale(replace(study, lineages=lineages), reader).lineages
         depth = depth_by_row(reader, lineages)
         for lineage in lineages:
-            samples = study.samples.among(lineage.cells)
-            contrast = build_contrast(lineage.cells, lineage.times, None, samples, [])
+            contrast = build_contrast(lineage, None, study.samples.among(lineage.cells), [])
             table, kernel = sum_counts(reader, contrast, lineages), contrast.bins.kernel()
             # The table's depths have a scale of their own, and lineages must share one.
             total = depth[lineage.cells].sum() / depth[cells_of(lineages)].mean()

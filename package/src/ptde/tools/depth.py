@@ -22,8 +22,8 @@ _TOTAL_KEYS = ("total_counts", "n_counts", "nCount_RNA")
 # Past this many times the median depth, a cell's own noise passes for its neighbours' composition.
 _GIANT = 75
 _GIANTS_SHARE = 0.1  # of all depth, below which they do no harm
-# By how many percent counts may rise with 1% more of a given depth. A few genes can follow cell
-# size more steeply than all do, and a noisy depth flattens the slope without being wrong.
+# Limits on the slope of relative totals on a relative given depth, which should be 1. A few genes
+# can follow cell size more steeply than all do, and noise in a depth flattens the slope.
 _STEEPEST, _STEEPEST_FOR_FEW_GENES, _FLATTEST, _UNRELATED = 1.4, 3.0, 0.8, 0.1
 _EVIDENCE = 4.0  # standard errors past those limits
 
@@ -133,10 +133,10 @@ def _refuse_giant_cells(depth: Floats) -> None:
 def _check_proportional(depth: Floats, reader: Reader, lineage: Lineage) -> None:
     """Refuse a given depth that the totals plainly do not follow among cells of one time, between
     which no true change in all genes can lie."""
-    peers = quantile_bins(lineage.times, count_trend_bins(len(depth)))[0]
+    bins = quantile_bins(lineage.times, count_trend_bins(len(depth)))[0]
 
     def relative(values: Floats) -> Floats:
-        means = group_means(values, peers)
+        means = group_means(values, bins)
         return (values - means) / np.maximum(means, 1e-300)
 
     x, y = relative(depth), relative(reader.totals[lineage.cells])

@@ -88,5 +88,5 @@ def _measure(x: np.ndarray, y: np.ndarray) -> TauStarOutputs:
     request = partial(Request, order, {"tau_star": TauStar(order)})
     with open_matrix(y[:, None], workers) as (matrix, found):
         decoding = Decoding(drop_zeros=True)
-        (measured,) = measure(matrix, found, decoding, np.arange(1), [request], workers)
-    return measured.outputs["tau_star"]
+        [(_, outputs)] = measure(matrix, found, decoding, np.arange(1), [request], workers)
+    return outputs["tau_star"]

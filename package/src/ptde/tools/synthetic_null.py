@@ -1,4 +1,4 @@
-"""Data like the real ones but without a trajectory, and how to set the real ones against them."""
+"""Data like the real ones but without a trajectory, and the tests of real against synthetic."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Reduce a pack of genes to a sum, its expectation and its noise in each bin."""
+"""For a pack (a SIMD vector) of genes: each bin's sum, its exposure and its dispersion."""
 
 from typing import NamedTuple
 
@@ -101,8 +101,8 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
 
 @nonallocating
 def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pack:
-    """Fit stratum effect x bin effect, or their sum for a gene with negative values, by matching
-    the strata's sums and the bins' sums in turn. The effects have a mean of 1, or of 0.
+    """Fit stratum effect x bin effect by iterative proportional fitting, or for a gene with
+    negative values their sum, by backfitting. The effects have a mean of 1, or of 0.
 
     Fills each bin's `exposure` and `offset` with what its mix of strata gives it. Returns the sum
     of squares that added effects explain within bins.
@@ -160,10 +160,10 @@ def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pa
 
 @nonallocating
 def fit_noise(
-    grid: Grid, scratch: Scratch, exposure: Rows, explained: Pack, is_counts: bool, spread: Rows
+    grid: Grid, scratch: Scratch, exposure: Rows, explained: Pack, is_counts: bool, dispersion: Rows
 ) -> Pack:
-    """From the scatter within bins, the `unit` in which values are counts, and each bin's `spread`
-    (see `Bins`). For a gene with negative values, the unit is a cell's standard deviation.
+    """From the scatter within bins, fill each bin's `dispersion` (see `Bins`), and return the value
+    that stands for one count. For a gene with negative values, that is a cell's standard deviation.
     """
     sums, lowest = rows_of(scratch.sums), rows_of(scratch.lowest)[0]
     n_bins, n_cells = len(grid.sizes), len(grid.bins)
@@ -177,29 +177,33 @@ def fit_noise(
         indices[b] = where(rate > 0, scatter / rate, 0.0)
         index, freedom = index + indices[b], freedom + (rate > 0) * (grid.sizes[b] - 1)
     # The smallest value stands for one count, unless the values are steadier than such counts.
-    unit = where(is_counts, 1.0, least(lowest, most(index / freedom, 1e-6 * lowest)))
+    one_count = where(is_counts, 1.0, least(lowest, most(index / freedom, 1e-6 * lowest)))
 
     # Given its sum, a bin's index of dispersion has the mean (n - 1) * (1 + (sum - 1) * k / n),
     # where k is 0 for Poisson counts, and n if one cell holds them all.
     excess = scale = low_excess = low_scale = pack_of(0.0)
     for b in range(n_bins):
-        size, count = grid.sizes[b], sums[b] / unit
+        size, count = grid.sizes[b], sums[b] / one_count
         weight = (count > 1.5) * (size - 1) * (count - 1) / (size + count)
-        spread[b] = where(weight, (indices[b] / unit / (size - 1) - 1.0) * size / (count - 1), 0.0)
-        excess, scale = excess + weight * spread[b], scale + weight
+        dispersion[b] = where(
+            weight, (indices[b] / one_count / (size - 1) - 1.0) * size / (count - 1), 0.0
+        )
+        excess, scale = excess + weight * dispersion[b], scale + weight
         weight = weight * (sums[b] < low_rate * exposure[b])
-        low_excess, low_scale = low_excess + weight * spread[b], low_scale + weight
+        low_excess, low_scale = low_excess + weight * dispersion[b], low_scale + weight
     overall = most(excess / most(scale, 1.0), 0.0)
     low = most((low_excess + _DISPERSION_PRIOR * overall) / (low_scale + _DISPERSION_PRIOR), 0.0)
     for b in range(n_bins):
         # A stretch that mixes two fates is far noisier than the rest, so bins have some say.
-        size, count = grid.sizes[b], sums[b] / unit
+        size, count = grid.sizes[b], sums[b] / one_count
         common = where(sums[b] < low_rate * exposure[b], low, overall)
         signal = common * most(count - 1.5, 0.0) / (common * count + size)
         evidence = (size - 1) * signal * signal
-        own = common + (most(spread[b], 0.0) - common) * evidence / (evidence + _DISPERSION_PRIOR)
-        dispersion = own / most(1.0 - own / size, 0.5)
-        spread[b] = where(lowest < 0, 0.0, dispersion / grid.effective_sizes[b])
+        own = common + (most(dispersion[b], 0.0) - common) * evidence / (
+            evidence + _DISPERSION_PRIOR
+        )
+        of_cells = own / most(1.0 - own / size, 0.5)
+        dispersion[b] = where(lowest < 0, 0.0, of_cells / grid.effective_sizes[b])
 
     variance = most(residual - explained, 1e-8 * squares) / (n_cells - n_bins)
-    return where(lowest < 0, sqrt(where(n_cells > n_bins, variance, squares / n_cells)), unit)
+    return where(lowest < 0, sqrt(where(n_cells > n_bins, variance, squares / n_cells)), one_count)

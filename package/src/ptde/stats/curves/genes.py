@@ -66,9 +66,8 @@ class Curves:
         curves = np.empty((2, size, len(self.times)), np.float32)
         summaries = np.empty((-(-size // WIDTH), _N_SUMMARIES, WIDTH))
         _fit_genes(block, self._grid, Scratch.for_grid(self._grid), curves, summaries)
-        is_signed, *numbers, shape = summaries.transpose(1, 0, 2).reshape(_N_SUMMARIES, -1)[
-            :, :size
-        ]
+        by_summary = summaries.transpose(1, 0, 2).reshape(_N_SUMMARIES, -1)
+        is_signed, *numbers, shape = by_summary[:, :size]
         return CurveOutputs._make([*curves, is_signed > 0, *numbers, shape.astype(np.int8)])
 
 
@@ -80,40 +79,44 @@ def _fit_genes(
     n_bins, n_cells = len(grid.times), len(grid.bins)
     sums, found = rows_of(scratch.sums), rows_of(summaries)
     exposure, offset, counts, expected = new_rows(), new_rows(), new_rows(), new_rows()
-    spread, curve, error = new_rows(), new_rows(), new_rows()
+    dispersion, curve, error = new_rows(), new_rows(), new_rows()
     for pack in range(len(summaries)):
         first = pack * WIDTH
         add_up(block, first, grid, scratch)
         explained = fit_strata(grid, scratch, exposure, offset)
         if grid.counts.shape[1] > 1:
             add_up(block, first, grid, scratch)  # again, for squares net of the strata
-        unit = fit_noise(grid, scratch, exposure, explained, len(block.values) == 0, spread)
+        one_count = fit_noise(
+            grid, scratch, exposure, explained, len(block.values) == 0, dispersion
+        )
 
         is_signed, level = rows_of(scratch.lowest)[0] < 0, pack_of(0.0)
         for b in range(n_bins):
             level += sums[b] * (1.0 / n_cells)
         for b in range(n_bins):
             centred = sums[b] - offset[b] - level * exposure[b]
-            counts[b] = where(is_signed, centred, sums[b]) / unit
-            expected[b] = exposure[b] * where(is_signed, 1.0, most(level / unit, 1e-9))
+            counts[b] = where(is_signed, centred, sums[b]) / one_count
+            expected[b] = exposure[b] * where(is_signed, 1.0, most(level / one_count, 1e-9))
             prior = _START_PRIOR if grid.is_smoothed else 0.0
             count = most(counts[b] + prior, _EMPTY_POINT)
             curve[b] = where(is_signed, counts[b] / expected[b], log(count / (expected[b] + prior)))
-            error[b] = where(is_signed, 1.0 / expected[b], 1.0 / count + spread[b])
+            error[b] = where(is_signed, 1.0 / expected[b], 1.0 / count + dispersion[b])
         freedom = pack_of(n_bins)
         if grid.is_smoothed:
-            freedom = smooth(Bins(counts, expected, spread, is_signed), grid.steps, curve, error)
+            freedom = smooth(
+                Bins(counts, expected, dispersion, is_signed), grid.steps, curve, error
+            )
 
         for b in range(n_bins):
-            curve[b] = where(is_signed, level + unit * curve[b], level * exp(curve[b]))
+            curve[b] = where(is_signed, level + one_count * curve[b], level * exp(curve[b]))
             error[b] = least(sqrt(error[b] * grid.confounding), _LARGEST_ERROR) * where(
-                is_signed, unit, 1.0
+                is_signed, one_count, 1.0
             )
         for own in range(WIDTH):
             for b in range(n_bins if first + own < len(block.genes) else 0):
                 curves[0, first + own, b] = lane(curve[b], own)
                 curves[1, first + own, b] = lane(error[b], own)
-        row, floor = _N_SUMMARIES * pack, unit * (_FLOOR_COUNTS / n_cells)
+        row, floor = _N_SUMMARIES * pack, one_count * (_FLOOR_COUNTS / n_cells)
         found[row], found[row + 6] = is_signed, freedom
         found[row + 1], found[row + 2], found[row + 3] = sizes_of_change(
             curve, error, n_bins, floor, is_signed

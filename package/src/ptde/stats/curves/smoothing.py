@@ -24,11 +24,11 @@ _PIVOTS_PER_LOG = 10  # the product of more could overflow
 
 class Bins(NamedTuple):
     """A bin's count has a mean of `expected * exp(curve)`, and a variance of
-    `mean + spread * mean**2`. If `is_signed`, they are `expected * curve` and `expected`."""
+    `mean + dispersion * mean**2`. If `is_signed`, they are `expected * curve` and `expected`."""
 
     counts: Rows
     expected: Rows
-    spread: Rows
+    dispersion: Rows
     is_signed: Pack
 
 
@@ -112,10 +112,10 @@ def _linearise(bins: Bins, curve: Rows, n: int, weights: Rows, targets: Rows) ->
     for b in range(n):  # the processor overlaps the rounds of two short loops, but not of one long
         means[b] = bins.expected[b] * exp(curve[b])
     for b in range(n):
-        mean, count, spread = means[b], bins.counts[b], bins.spread[b]
-        damping = 1.0 / (1.0 + spread * mean)
+        mean, count, dispersion = means[b], bins.counts[b], bins.dispersion[b]
+        damping = 1.0 / (1.0 + dispersion * mean)
         # The larger of the observed and the expected information, which does not overshoot.
-        weight = mean * damping * damping * (1.0 + spread * most(count, mean))
+        weight = mean * damping * damping * (1.0 + dispersion * most(count, mean))
         weights[b] = where(bins.is_signed, bins.expected[b], weight)
         targets[b] = where(bins.is_signed, count, weight * curve[b] + (count - mean) * damping)
 

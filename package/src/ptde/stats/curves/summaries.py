@@ -20,19 +20,19 @@ def sizes_of_change(
     `floor` is added to every mean.
     """
     lowest, highest = mean[0], mean[0]
-    surely_below, surely_above = pack_of(math.inf), pack_of(-math.inf)
+    least_upper, most_lower = pack_of(math.inf), pack_of(-math.inf)
     for b in range(n):
         lowest, highest = least(lowest, mean[b]), most(highest, mean[b])
         margin = BAND_ERRORS * error[b]
         factor = exp(margin)
-        surely_below = least(surely_below, where(is_signed, mean[b] + margin, mean[b] * factor))
-        surely_above = most(surely_above, where(is_signed, mean[b] - margin, mean[b] / factor))
+        least_upper = least(least_upper, where(is_signed, mean[b] + margin, mean[b] * factor))
+        most_lower = most(most_lower, where(is_signed, mean[b] - margin, mean[b] / factor))
     in_bits = where(is_signed, math.nan, 1 / math.log(2))
-    score = log((surely_above + floor) / (surely_below + floor)) * in_bits
+    score = log((most_lower + floor) / (least_upper + floor)) * in_bits
     return (
         log((mean[n - 1] + floor) / (mean[0] + floor)) * in_bits,
         log((highest + floor) / (lowest + floor)) * in_bits,
-        most(where(is_signed, surely_above - surely_below, score), 0.0),
+        most(where(is_signed, most_lower - least_upper, score), 0.0),
     )
 
 

@@ -1,4 +1,4 @@
-"""The small matrices of `gls.fit`, for a pack of genes at a time.
+"""The small matrices of `gls.fit`, for a pack (a SIMD vector) of genes at a time.
 
 Arrays that callers see have genes along the last axis, in whole packs. The scratch arrays hold one
 pack: `weights` is units x terms x (terms + 1) and `columns` is units x terms x (columns + 1), each
@@ -15,7 +15,7 @@ _TINY = 1e-150
 
 
 class Model(NamedTuple):
-    variances: Floats  # units x terms, of the units' own random curves
+    variances: Floats  # units x terms, of the units' random effects
     values: Floats  # units x (columns + 1), ending in ones for the score
     terms: Longs  # that each column multiplies, ending in the place of the score
     blocks: Longs
@@ -54,7 +54,7 @@ def fit_packs(
 def _weigh(
     among_cells: Rows, pack: int, step: int, model: Model, unit: int, weights: Rows, columns: Rows
 ) -> None:
-    """Add the unit's random curve to the noise of its cells, one term at a time."""
+    """Add the unit's random effects to the noise of its cells, one term at a time."""
     n_terms, n_columns = model.variances.shape[1], len(model.terms)
     width = n_terms + 1
     first = unit * n_terms * width
@@ -119,14 +119,17 @@ def _split_variance(
     pack: int,
     step: int,
 ) -> None:
-    """A unit's level is taken over the stretch that it covers, so one time point has no shape."""
+    """Split a unit's residuals, and its share of each score's variance, into level and shape.
+
+    The level is the mean over the stretch that the unit covers, so one time point has no shape.
+    """
     (n_units, n_terms), n_columns = model.variances.shape, len(model.terms)
     own, first, last = unit * n_terms * (n_terms + 1), unit * n_terms * n_columns, n_columns - 1
-    leaning, scales, level_variance = new_rows(), new_rows(), pack_of(0.0)
+    on_level, scales, level_variance = new_rows(), new_rows(), pack_of(0.0)
     for term in range(n_terms):
-        leaning[term] = weights[own + term] / most(weights[own], _TINY)
+        on_level[term] = weights[own + term] / most(weights[own], _TINY)
         scales[term] = model.variances[unit, term]
-        level_variance += scales[term] * leaning[term] * leaning[term]
+        level_variance += scales[term] * on_level[term] * on_level[term]
     for place in range(model.n_tested):
         entry, total = first + last - model.n_tested + place, pack_of(0.0)
         for term in range(n_terms):
@@ -135,15 +138,15 @@ def _split_variance(
         shares[place * step + pack] += level_variance * columns[entry] * columns[entry]
         shares[(model.n_tested + place) * step + pack] += total
 
-    scales[0], leaning[0] = level_variance, 0.0
+    scales[0], on_level[0] = level_variance, 0.0
     for term in range(n_terms):
         row, squares, before, left = first + term * n_columns, pack_of(0.0), scales[0], scales[0]
         for k in range(n_columns):
-            columns[row + k] = columns[row + k] - leaning[term] * columns[first + k]
+            columns[row + k] = columns[row + k] - on_level[term] * columns[first + k]
         # The residuals' covariance, of the level alone or among the terms of shape so far.
         for other in range(min(term, 1), term + 1):
             before = weights[own + term * (n_terms + 1) + other]
-            left = before = before - leaning[term] * weights[own + other]
+            left = before = before - on_level[term] * weights[own + other]
             for k in range(last):
                 left = left - columns[row + k] * columns[first + other * n_columns + k]
             square = scales[term] * scales[other] * left * left

@@ -10,7 +10,7 @@ from ptde.stats.combine import cauchy
 from ptde.stats.samples.differences import Differences
 from ptde.stats.samples.scores import Estimates, Scores
 
-_PARTED = 0.25  # of the clearest difference
+_PARTED = 0.25  # the share of the clearest log ratio from which branches count as apart
 
 
 class Parting(NamedTuple):

@@ -1,4 +1,4 @@
-"""Test a contrast in every gene: the steps of this package, in order."""
+"""Test a contrast in every gene: the steps of docs/comparisons.md's Method, in order."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -11,23 +11,22 @@ from ptde._compiled.workers import Workers
 from ptde.design.contrast import Contrast
 from ptde.stats.combine import cauchy
 from ptde.stats.composition import common_coefficients, factors_by_unit
-from ptde.stats.samples.gls import Fit, fit, information
+from ptde.stats.samples.gls import Fit, fit, fit_windows, information
 from ptde.stats.samples.scores import Estimates, Scores
-from ptde.stats.samples.spread import multiples, sample_variances
 from ptde.stats.samples.table import Table, departures
-from ptde.stats.samples.windows import fit_windows
+from ptde.stats.samples.variances import multiples, sample_variances
 
 _TERMS = 5  # a level and four cosines, which resolve a change in about a fifth of the cells
 _MOST_COLUMNS = 40  # with many groups, each gets fewer terms
-_GUIDES = 256  # well expressed genes, from which is learnt what all genes share
-_CENTRING_GENES = 1000
+_TRAINING_GENES = 256  # well expressed ones, which set composition and a typical gene's variances
+_CENTRING_GENES = 1000  # which set the difference that most genes share
 _CHUNK_ENTRIES = 2**15  # of units x bins x genes, so that the arrays stay in the cache
 
 
 @dataclass(frozen=True)
 class Differences:
     overall: Scores
-    # The difference in each of the grid's windows, for their genes in turn. It describes what
+    # A separate fit in each window of time, with windows x genes as one axis. It describes what
     # `overall` finds: a few cosines would carry a tall peak into times that have no difference.
     local: Scores | None
     basis: Floats  # bins x tested terms
@@ -66,14 +65,14 @@ def differences(
     basis = contrast.bins.basis(min(_TERMS, max(_MOST_COLUMNS // n_contrasts, 2)))
     totals = table.sums.sum(axis=(0, 1))[genes]
     # Spread over the better expressed half, since the very top is often one family of genes.
-    best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _GUIDES)]
-    guides = genes[_spread(best, _GUIDES)]
+    best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _TRAINING_GENES)]
+    training = genes[_evenly(best, _TRAINING_GENES)]
     if is_relative:
-        log_ratios, precisions, _ = departures(table.genes(guides), has_trend)
+        log_ratios, precisions, _ = departures(table.genes(training), has_trend)
         table = table._replace(factors=factors_by_unit(log_ratios, precisions))
     variances = np.zeros((len(contrast.blocks), basis.shape[1]))
     if contrast.has_replicates:
-        among_cells = information(departures(table.genes(guides), has_trend), basis)
+        among_cells = information(departures(table.genes(training), has_trend), basis)
         variances = sample_variances(among_cells, contrast)
 
     size = max(_CHUNK_ENTRIES // table.sizes.size // WIDTH, 4) * WIDTH
@@ -93,7 +92,7 @@ def differences(
         freedom = float(np.median(freedoms.sum(axis=0)[best]))
     overall, common = _scores(parts[0], mean, deviation), np.zeros(len(parts[0].z))
     if is_relative:
-        centring = _spread(best, _CENTRING_GENES)
+        centring = _evenly(best, _CENTRING_GENES)
         common = common_coefficients(*(field[..., centring] for field in overall[:3]))
         overall.z[...] -= np.einsum("cig,i->cg", overall.root, common)
     if not has_trend:
@@ -119,7 +118,7 @@ def _fit_chunk(
     return [overall, fit_windows(found, contrast, variances, contrast.bins.window_means(basis))]
 
 
-def _spread(positions: np.ndarray, most: int) -> np.ndarray:
+def _evenly(positions: np.ndarray, most: int) -> np.ndarray:
     return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
 
 

@@ -1,4 +1,4 @@
-"""Generalised least squares on the units' curves, for many genes at once.
+"""A linear mixed model of the units' log ratios, by generalised least squares, for many genes.
 
 A unit's curve has a level (term 0) and a shape (the other terms). Its full information matrix is
 kept, because a unit may cover only part of the trajectory.
@@ -14,6 +14,7 @@ from ptde.design.contrast import Contrast
 from ptde.stats.samples.algebra import SINGULAR, Model, fit_packs
 from ptde.stats.samples.table import Departures
 
+_HALF = 0.5  # a pseudocount that takes the bias out of a count's logarithm
 _TINY = 1e-300
 
 
@@ -39,7 +40,7 @@ def information(departures: Departures, basis: Floats) -> Floats:
 
 
 def fit(among_cells: Floats, contrast: Contrast, variances: Floats) -> Fit:
-    """`variances` are those of the units' own random curves: units x terms."""
+    """`variances` are those of the units' random effects: units x terms."""
     n_units, n_terms, _, n_genes = among_cells.shape
     if padding := -n_genes % WIDTH:
         among_cells = np.concatenate([among_cells, among_cells[..., [0] * padding]], axis=3)
@@ -74,3 +75,33 @@ def _model(contrast: Contrast, variances: Floats) -> Model:
     values, terms = zip(*columns, *tested, (ones, n_terms), strict=True)
     table = np.ascontiguousarray(np.column_stack(values))
     return Model(variances, table, np.array(terms), contrast.blocks, len(adjusted), len(tested))
+
+
+def fit_windows(
+    found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
+) -> Fit:
+    """The level alone, fitted in each window. Arrays end in windows x genes; no residuals."""
+    among_cells = _window_information(found, contrast.bins.windows())
+    # The fit takes the samples' variances in a mean window, and is then scaled to each one's own.
+    by_term = variances.mean(axis=0) * window_basis**2
+    by_unit = variances @ (window_basis**2).mean(axis=0)
+    relative = np.stack([by_term[:, 0], by_term[:, 1:].sum(axis=1)]) / max(by_unit.mean(), 1e-300)
+    z, root, shares = (
+        field.reshape(*field.shape[:-1], len(window_basis), -1)
+        for field in fit(among_cells, contrast, by_unit[:, None])[:3]
+    )
+    shares = shares.sum(axis=0)
+    scale = np.sqrt(1.0 + shares * (relative.sum(axis=0)[:, None] - 1.0))
+    shares = shares * relative[:, None, :, None] / scale**2
+    return Fit(z / scale, root / scale[:, None], shares, np.empty(0))
+
+
+def _window_information(found: Departures, windows: Floats) -> Floats:
+    """A window may expect a small part of one count, so its ratio is not linearised."""
+    expected = windows @ found.precisions + 1e-300
+    smooth = windows @ (found.precisions * found.smooth)
+    observed = windows @ (found.precisions * found.log_ratios) - smooth + expected
+    ratios = (observed + _HALF) / (expected + _HALF)
+    precisions = np.maximum((expected + _HALF) * np.sqrt(ratios) - _HALF, 0.0)
+    scores = precisions * (smooth / expected + np.log(ratios))
+    return np.stack([precisions, scores], axis=1).reshape(len(scores), 1, 2, -1)

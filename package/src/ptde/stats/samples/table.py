@@ -1,5 +1,6 @@
-"""From sums in units and bins to each unit's departure from the common trend.
+"""From counts summed by unit and bin to each unit's log ratio to the common trend.
 
+Only this step of a comparison assumes counts; the later ones take log ratios and their precisions.
 Genes lie along the last axis of every array, so that each step is a few long loops.
 """
 
@@ -16,7 +17,7 @@ from ptde.matrix.sums import Sums
 # is a score test, and with many more it works on log fold changes.
 _PSEUDOCOUNT = 8.0
 _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as much as the gene's
-_LEVERAGE = 0.25  # about the share of a bin's own counts in that smooth
+_LEVERAGE = 0.25  # about the weight of a bin's own counts in a unit's smoothed ratio
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
 _LEAST_DEPTH = 1e-3  # of the mean; a nearly empty cell must not outweigh all others
 _TINY = 1e-12
@@ -33,8 +34,8 @@ class Table(NamedTuple):
     sizes: Floats  # numbers of cells
     depths: Floats  # summed
     typical_depths: Floats  # the mean, weighted by depth
-    offsets: Floats  # of the cells' mean rank from that of the bin
-    factors: Floats  # by which composition has moved the depths
+    lags: Floats  # the cells' mean rank in time, less that of the whole bin
+    factors: Floats  # that correct the depths for composition
 
     @classmethod
     def of(cls, counts: Sums, contrast: Contrast, depth: Floats, one_count: float) -> Self:
@@ -50,9 +51,9 @@ class Table(NamedTuple):
             return bin_table(contrast.units, bins.of_cell, len(bins.times), values)[..., None]
 
         depths = np.maximum(total(depth), _TINY**2)
-        offsets = total(depth * (bins.ranks - bins.centres[bins.of_cell])) / depths
-        offsets -= (offsets * depths).sum(axis=0) / depths.sum(axis=0)
-        of_cells = total(None), depths, total(depth**2) / depths, offsets, np.ones_like(depths)
+        lags = total(depth * (bins.ranks - bins.centres[bins.of_cell])) / depths
+        lags -= (lags * depths).sum(axis=0) / depths.sum(axis=0)
+        of_cells = total(None), depths, total(depth**2) / depths, lags, np.ones_like(depths)
         return cls(bins, sums, squares, n_detected, one_count, *of_cells)
 
     def genes(self, which: np.ndarray) -> Self:
@@ -77,21 +78,21 @@ def departures(table: Table, has_trend: bool) -> Departures:
     sums, exposure = table.sums, table.depths * table.factors
     by_bin, bin_exposure = sums.sum(axis=0), exposure.sum(axis=0)
     rates = by_bin / bin_exposure
-    # Ratios weigh a count by its evidence, so that the bins of highest expression do not set all.
+    # Quasi-Poisson weights, one over a bin's variance-to-mean ratio, so that no one bin dominates.
     residual = table.squares * table.depths.sum(axis=0) - by_bin**2
-    worth = 1.0 / np.maximum(residual / table.sizes.sum(axis=0) / (by_bin + _TINY), 1.0)
-    evidence = sums * worth
-    by_unit = evidence.sum(axis=1) + _PSEUDOCOUNT
+    weights = 1.0 / np.maximum(residual / table.sizes.sum(axis=0) / (by_bin + _TINY), 1.0)
+    weighted = sums * weights
+    by_unit = weighted.sum(axis=1) + _PSEUDOCOUNT
 
     def own_levels(rates: Floats) -> Floats:
-        expected = np.einsum("ubg,bg->ug", exposure, rates * worth)
+        expected = np.einsum("ubg,bg->ug", exposure, rates * weights)
         return by_unit / (expected + _PSEUDOCOUNT)
 
     if has_trend and len(rates) > 1:
         # Where units lie within a bin must not pass for a difference between them.
-        steadied = np.log(rates + _PSEUDOCOUNT / bin_exposure.sum())
+        log_rates = np.log(rates + _PSEUDOCOUNT / bin_exposure.sum())
         exposure = exposure * np.exp(
-            table.offsets * np.gradient(steadied, table.bins.centres, axis=0)
+            table.lags * np.gradient(log_rates, table.bins.centres, axis=0)
         )
         for _ in range(2):  # nor must units' levels, through their changing shares of the bins
             rates = by_bin / np.einsum("ubg,ug->bg", exposure, own_levels(rates))
@@ -101,7 +102,7 @@ def departures(table: Table, has_trend: bool) -> Departures:
     kernel = table.bins.kernel()
     levels = own_levels(rates)[:, None]
     prior = _PSEUDOCOUNT / np.maximum(levels, 1.0)
-    ratios = (kernel @ evidence + prior * levels) / (kernel @ (expected * worth) + prior)
+    ratios = (kernel @ weighted + prior * levels) / (kernel @ (expected * weights) + prior)
     expected *= ratios
     fitted = expected / table.depths
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
@@ -110,19 +111,19 @@ def departures(table: Table, has_trend: bool) -> Departures:
 
 
 def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:
-    """Bins x genes: the cells' squared coefficient of variation about `rates`, beyond Poisson's.
+    """Bins x genes: the negative binomial dispersion of cells about `rates`, by moments.
 
     Each bin has its own, so that a few huge counts weaken the bin that holds them.
     """
     depths, sizes = table.depths[..., 0], table.sizes[..., 0]
     explained = np.einsum("ubg,ubg,ub->bg", rates, rates, depths)
     residual = table.squares - 2.0 * np.einsum("ubg,ubg->bg", rates, table.sums) + explained
-    # The fit takes some freedom; two more make up for the error of the estimate, as in Student's t.
+    # The fit uses degrees of freedom, and two more allow for this estimate's error.
     n_cells, n_units = sizes.sum(axis=0), np.count_nonzero(sizes, axis=0)
     residual *= (n_cells / np.maximum(n_cells - 3.0 - _LEVERAGE * n_units, 1.0))[:, None]
     excess = residual - np.einsum("ubg,ub->bg", rates, sizes)
     pooled = np.maximum(by_bin / depths.sum(axis=0)[:, None], _TINY)
     is_seen = (by_bin > 0) / pooled
     overall = (excess * is_seen).sum(axis=0) / ((explained * is_seen).sum(axis=0) + _TINY)
-    trust = by_bin / (by_bin + _OWN_DISPERSION)
-    return np.maximum(trust * excess / explained + (1.0 - trust) * overall, 0.0)
+    own_share = by_bin / (by_bin + _OWN_DISPERSION)
+    return np.maximum(own_share * excess / explained + (1.0 - own_share) * overall, 0.0)

@@ -1,7 +1,7 @@
-"""How much samples vary beyond their cells, learnt across genes.
+"""The variances of the samples' random effects, learnt across genes by empirical Bayes.
 
-`sample_variances` finds the variances of a typical gene. Each gene has its own two multiples of
-those, for level and for shape, and `multiples` gives their posterior.
+`sample_variances` finds those of a typical gene. Each gene's are multiples of them, one for level
+and one for shape, and `multiples` gives their posterior.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ _UNIT_PRIOR = 20.0  # degrees of freedom behind the belief that a sample varies 
 # The prior of the multiples is a mixture of inverse gamma laws, wide enough to overlap.
 _MULTIPLES = 2.5 ** np.arange(-3.0, 9.0)
 _COMPONENT_FREEDOM = 12.0
-_PRIOR_GENES = 5.0  # imaginary ones, spread widely, so that no multiple is ever ruled out
+_PRIOR_GENES = 5.0  # pseudo-counts under a wide prior, so that no multiple is ever ruled out
 _EM_STEPS, _FURTHER_STEPS = 25, 10  # stopping early keeps the mixture smooth
 _GENES_PER_PRIOR = 500  # genes of like expression share a prior
 _TINY = 1e-12
@@ -54,13 +54,15 @@ def multiples(residuals: Floats, expression: Floats) -> tuple[Floats, Floats]:
     expected = np.maximum(expected, _TINY)
     share = np.clip(slopes / expected, 1e-3, 1.0)[..., None]
     freedom, ratio = expected[..., None] / share, (observed / expected)[..., None]
-    # 2 x genes x components. Only the share of the variance that is the samples' is uncertain.
+    # 2 x genes x components. Only the random effects' share of the variance is uncertain.
     centre = 1.0 + share * (_MULTIPLES - 1.0)
-    firmness = 4.0 + (_COMPONENT_FREEDOM - 4.0) * (centre / (share * _MULTIPLES)) ** 2
-    before = centre * (firmness - 2.0)
-    after = before + freedom * ratio
-    log_likelihood = gammaln((firmness + freedom) / 2) - gammaln(firmness / 2)
-    log_likelihood -= (firmness * np.log1p(freedom * ratio / before) + freedom * np.log(after)) / 2
+    prior_df = 4.0 + (_COMPONENT_FREEDOM - 4.0) * (centre / (share * _MULTIPLES)) ** 2
+    prior_ss = centre * (prior_df - 2.0)
+    total_ss = prior_ss + freedom * ratio
+    log_likelihood = gammaln((prior_df + freedom) / 2) - gammaln(prior_df / 2)
+    log_likelihood -= (
+        prior_df * np.log1p(freedom * ratio / prior_ss) + freedom * np.log(total_ss)
+    ) / 2
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=2, keepdims=True)) + _TINY**2
 
     posterior = np.empty_like(likelihood)
@@ -76,11 +78,11 @@ def multiples(residuals: Floats, expression: Floats) -> tuple[Floats, Floats]:
         posterior[:, genes] = level * (shape @ prior.T), shape * (level @ prior)
     posterior /= posterior.sum(axis=2, keepdims=True)
 
-    scale = after / (firmness + freedom - 2.0)
+    scale = total_ss / (prior_df + freedom - 2.0)
     means = _MULTIPLES + (scale - centre) / share
-    spreads = 2.0 * (scale / share) ** 2 / (firmness + freedom - 4.0)
+    variances = 2.0 * (scale / share) ** 2 / (prior_df + freedom - 4.0)
     mean = (posterior * means).sum(axis=2)
-    variance = (posterior * (spreads + (means - mean[..., None]) ** 2)).sum(axis=2)
+    variance = (posterior * (variances + (means - mean[..., None]) ** 2)).sum(axis=2)
     return np.maximum(mean, 0.0), np.sqrt(variance)
 
 
