@@ -40,8 +40,9 @@ def make_grid(order: CellOrder) -> Grid:
     centres = bin_means(bins, _TIME_SHARE * elapsed + (1 - _TIME_SHARE) * order.ranks)
     exposure = np.ones(len(bins)) if order.exposure is None else order.exposure
     exposure = np.maximum(exposure / exposure.mean(), 1e-6)
-    exposures = bin_table(strata, bins, len(centres), exposure).T.copy()
     counts = bin_table(strata, bins, len(centres), None).T.copy()
+    places = bins.astype(np.intp) * counts.shape[1] + strata
+    exposures = np.bincount(places, exposure, counts.size).reshape(counts.shape)
     return Grid(
         bins,
         strata,
