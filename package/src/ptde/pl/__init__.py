@@ -1,7 +1,6 @@
 """Plots of genes and results. Each returns its matplotlib axes, and none shows or saves."""
 
-from ptde.pl.diagnostics import depth, qq
-from ptde.pl.heatmaps import heatmap
-from ptde.pl.panels import genes, samples
+import lazy_loader
 
-__all__ = ["depth", "genes", "heatmap", "qq", "samples"]
+# They load on first use, so that a command that draws nothing does not wait for matplotlib.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

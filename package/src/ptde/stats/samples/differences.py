@@ -68,8 +68,8 @@ def differences(
     best = np.argsort(-totals, kind="stable")[: max(len(genes) // 2, _TRAINING_GENES)]
     training = genes[_evenly(best, _TRAINING_GENES)]
     if is_relative:
-        log_ratios, precisions, _ = departures(table.genes(training), has_trend)
-        table = table._replace(factors=factors_by_unit(log_ratios, precisions))
+        factors = factors_by_unit(*departures(table.genes(training), has_trend)[:2])
+        table = table._replace(factors=factors)
     variances = np.zeros((len(contrast.blocks), basis.shape[1]))
     if contrast.has_replicates:
         among_cells = information(departures(table.genes(training), has_trend), basis)
