@@ -42,7 +42,7 @@ def make_grid(order: CellOrder) -> Grid:
     exposure = np.maximum(exposure / exposure.mean(), 1e-6)
     counts = bin_table(strata, bins, len(centres), None).T.copy()
     places = bins.astype(np.intp) * counts.shape[1] + strata
-    exposures = np.bincount(places, exposure, counts.size).reshape(counts.shape)
+    exposures = np.bincount(places, exposure, counts.size).reshape(counts.shape).astype(float)
     return Grid(
         bins,
         strata,
