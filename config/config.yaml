@@ -41,8 +41,8 @@ methods:
     gene_sample: {1000: 100, 5000: 4}
     memory_limit_mb: 12000
   - {name: glmgampoi, gene_sample: {50000: 200, dispersion: 500, heavy-tails: 500}}
-  - {name: spearman, only: [paper], gene_sample: {50000: 200}}
-  - {name: quasipoisson, only: [paper, pbmc-planted], max_cells: 1000, gene_sample: 700}
+  - {name: pearson, only: [paper, weak, depth-drift, pbmc-planted], max_cells: 10000}
+  - {name: morans-i, only: [weak, depth-drift, pbmc-planted]}
   - {name: nbgam, only: [batch], gene_sample: 200}
   - {name: edger, only: [true-time, batch, heavy-tails], gene_sample: 500}
   - name: pseudotimede-fast-thinned
@@ -53,6 +53,7 @@ methods:
   - {name: tradeseq-offset, adapter: tradeseq, params: {own_offset: false}, only: [true-time, batch], gene_sample: 200}
   - ptde-conditions
   - {name: edger-pseudobulk, params: {bins: {grid: [1, 3]}}}
+  - pydeseq2-pseudobulk
   - {name: lamian, gene_sample: 500}
   - {name: tradeseq-conditions, gene_sample: 200}
   - ptde-lineages

@@ -18,7 +18,7 @@ if __name__ == "__main__":
     )
     arguments = parser.parse_args()
     try:
-        plan = Plan(config.read(arguments.config) | {"kept": None})
+        plan = Plan(config.read(arguments.config) | {"kept": None})  # the folder may be new
         print(keep(plan, arguments.folder, arguments.prune))
     except (BenchmarkError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -18,6 +18,7 @@ from benchmark.plan.plan import Plan
 from benchmark.plan.tasks import Inference, Limits
 from benchmark.runner.shard import execute
 from benchmark.scoring import merging
+from benchmark.scoring.curves import order, power_at
 from benchmark.scoring.scores import score
 from benchmark.storage import read_table
 
@@ -73,19 +74,20 @@ def check(entry: Entry) -> str:
             raise BenchmarkError(f"{status.replace('_', ' ')}: {record['message']} {link}".strip())
 
         genes = answer().join(read_table(Path(folder, "truth.tsv")).set_index("gene"))
-        column = "pvalue" if genes["pvalue"].notna().any() else "qvalue"
-        _check_direction(genes[column], genes["is_de"] == 1)
+        _check_direction(order(genes), genes["is_de"] == 1)
         if task.subset == "exact":
-            _check_exact(
-                genes[column], answer(2)[column], lambda: answer(seed=task.seed + 1)[column]
-            )
+            _check_exact(order(genes), order(answer(2)), lambda: order(answer(seed=task.seed + 1)))
 
     scores = score(genes, plan.config.alpha)
-    found = round(np.nan_to_num(scores["power"]) * scores["n_de"])
-    return (
-        f"OK: {len(genes)} genes in {N_CELLS} cells, {scores['missing_share']:.0%} unanswered. "
-        f"It finds {found} of {scores['n_de']} DE genes and {scores['discoveries'] - found} others."
+    summary = (
+        f"OK: {len(genes)} genes in {N_CELLS} cells, {scores['missing_share']:.0%} unanswered."
     )
+    if np.isnan(scores["discoveries"]):
+        (power,) = power_at(genes, [plan.config.alpha])
+        return f"{summary} Its scores have a power of {power:.2f} at a true FDR of 0.05."
+    found = round(np.nan_to_num(scores["power"]) * scores["n_de"])
+    others = scores["discoveries"] - found
+    return f"{summary} It finds {found} of {scores['n_de']} DE genes and {others} others."
 
 
 def _check_direction(pvalues: pd.Series, is_de: pd.Series) -> None:
@@ -95,8 +97,8 @@ def _check_direction(pvalues: pd.Series, is_de: pd.Series) -> None:
         return
     if stats.mannwhitneyu(de, null, alternative="greater").pvalue < _BACKWARDS_LEVEL:
         raise BenchmarkError(
-            f"DE genes get larger p-values than null genes (medians {de.median():.2g} and "
-            f"{null.median():.2g}). Does run() return 1 - p, the wrong tail or a score?"
+            "DE genes get larger p-values, or lower scores, than null genes. Does run() return "
+            "1 - p or the wrong tail? A score belongs in a column named `score`."
         )
 
 
@@ -115,6 +117,6 @@ def _check_exact(whole: pd.Series, half: pd.Series, reseeded: Callable[[], pd.Se
 
 
 def _changes(pvalues: pd.Series, earlier: pd.Series) -> pd.Series:
-    """In log p, so that small p-values count. A missing one is a gene not found, as in scoring."""
-    now, before = (np.log(p.fillna(1).clip(lower=1e-300)) for p in (pvalues, earlier))
+    """In logarithms, so that small p-values count. A missing one is a gene not found."""
+    now, before = (np.log(p.fillna(1).abs().clip(lower=1e-300)) for p in (pvalues, earlier))
     return (now - before[now.index]).abs()

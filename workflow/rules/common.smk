@@ -11,13 +11,16 @@ from pathlib import Path
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
+from pydantic import TypeAdapter
 from pydantic_core import to_json
 from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
 from benchmark import kept
 from benchmark.errors import BenchmarkError
+from benchmark.fingerprints import bridge
 from benchmark.plan import downloads, plugins
 from benchmark.plan import resources as costs
+from benchmark.plan.design import Design
 from benchmark.plan.entries import Selection
 from benchmark.plan.environment import Environment
 from benchmark.plan.plan import Plan
@@ -39,7 +42,7 @@ CASE_LOG = str(OUT / "logs" / "data" / "{scenario}" / "{size}-{replicate}")
 CONDA = {"Python": str(ROOT / "envs" / "python.yaml"), "R": str(ROOT / "envs" / "r.yaml")}
 DOWNLOADS = {file.key: file for entry in PLAN.datasets.values() for file in downloads.needed_by(entry)}
 KEPT = hashlib.sha256(" ".join(kept.contents(PLAN.kept) if PLAN.kept else []).encode()).hexdigest()
-RECORDS = [path for run in PLAN.runs for path in PLAN.records(run)]
+DESIGN = TypeAdapter(Design).dump_json(PLAN).decode()
 
 
 wildcard_constraints:
@@ -110,9 +113,26 @@ def model_of(wildcards):
     return OUT / "models" / wildcards.scenario if has_fit else None
 
 
-def kept_for(is_installed):
-    """A param by which a job that lacks its package runs again when more answers are kept."""
-    return None if is_installed else KEPT
+def kept_times(wildcards):
+    """A param by which our curve gives way to Slingshot's, should that come to be kept."""
+    case = case_of(wildcards)
+    return None if PLAN.has_given_time(case) or PLAN.inference(case).r_python else KEPT
+
+
+def records(runs):
+    return [str(path) for run in runs for path in PLAN.records(run)]
+
+
+def peer_records(wildcards):
+    """The kept answers are one file, and only the other runs need a job."""
+    if not PLAN.kept:
+        return records(PLAN.peer_runs)
+    output = checkpoints.recall.get().output
+    found = set(json.loads(Path(output.paths).read_text()))
+    return [output.records, *(path for path in records(PLAN.peer_runs) if path not in found)]
+
+
+OWN_RECORDS = records(run for run in PLAN.runs if run.method.is_ours)
 
 
 def simulator_code(wildcards):
@@ -160,10 +180,7 @@ def inference_code(wildcards):
 
 def method_code(wildcards):
     adapter = run_of(wildcards).method.adapter
-    if adapter.language == "Python":
-        return code("runner.shard", "runner.python_worker", adapter.path)
-    bridge = ROOT / "scripts" / "benchmark" / "runner" / "bridge.R"
-    return code("runner.shard", "runner.r_input", "runner.r_worker", bridge, adapter.path)
+    return code("runner.shard", *bridge(adapter.language), adapter.path)
 
 
 def subsamples_of(wildcards):
@@ -228,3 +245,5 @@ def start_checks():
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         raise WorkflowError(f"Another run is writing to {OUT}.") from None
+    if not PLAN.kept:  # or `make keep` would take these for this run's answers
+        PLAN.recalled.unlink(missing_ok=True)

@@ -139,7 +139,7 @@ rule pseudotime:
         code=inference_code,
         case=subpath(output.time, parent=True),
         inference=pseudotime_source,
-        kept=lambda wc: None if PLAN.has_given_time(case_of(wc)) else kept_for(PLAN.inference(case_of(wc)).r_python),
+        kept=kept_times,
     resources:
         mem_mb=data_cost("mem_mb"),
         runtime=data_cost("runtime"),

@@ -1,4 +1,24 @@
-"""One job for each method, case and shard of genes."""
+"""One job that recalls the kept answers, and one for each other method, case and shard of genes."""
+
+
+checkpoint recall:
+    localrule: True
+    input:
+        adapters=sorted({run.method.adapter.path for run in PLAN.peer_runs}),
+        cases=sorted({file for run in PLAN.peer_runs for file in case_files(PLAN.data_folder(run.case))}),
+    output:
+        records=PLAN.recalled,
+        paths=OUT / "recalled-paths.json",
+    params:
+        code=code("keeping", *bridge("Python"), *bridge("R")),
+        design=lambda wildcards: DESIGN,
+        kept=KEPT,
+    log:
+        OUT / "logs" / "recall.log",
+    conda:
+        CONDA["Python"]
+    shell:
+        step("keeping.recall_all --design {params.design:q} --records {output.records:q} --paths {output.paths:q}")
 
 
 rule run_method:
@@ -14,7 +34,6 @@ rule run_method:
     params:
         code=method_code,
         task=lambda wc: as_json(PLAN.task(run_of(wc))),
-        kept=lambda wc: kept_for(PLAN.task(run_of(wc)).can_run),
         # Snakemake does not track a parameter that derives from resources.
         limits=run_limits,
     threads: lambda wc: run_of(wc).method.entry.threads

@@ -8,7 +8,9 @@ PANELS = [f"panel-{letter}" for letter in ("abcdef" if PLAN.follows_paper else "
 
 rule score:
     input:
-        records=RECORDS,
+        own=OWN_RECORDS,
+        peers=peer_records,
+        brought=[plugins.local_path(entry.results) for entry in PLAN.config.methods if entry.results],
         metrics=list(PLAN.metrics.values()),
         truth=[
             PLAN.data_folder(case) / name
@@ -24,14 +26,14 @@ rule score:
         pvalues=TABLES / "pvalues.tsv.gz",
     params:
         code=code("scoring.tables", *PLAN.metrics.values()),
-        config=json.dumps(config, default=str),
+        design=lambda wildcards: DESIGN,
         tables=subpath(output.pvalues, parent=True),
     log:
         OUT / "logs" / "score.log",
     conda:
         CONDA["Python"]
     shell:
-        step("scoring.tables.write --config {params.config:q} --tables {params.tables:q}")
+        step("scoring.tables.write --design {params.design:q} --tables {params.tables:q}")
 
 
 rule examples:

@@ -35,7 +35,16 @@ $defs:
     properties:
       name: {$ref: "#/$defs/name"}
       adapter: {type: string}
+      results: {type: string}
       params: {type: object, default: {}}
+      tuning:
+        type: object
+        additionalProperties: false
+        required: [params]
+        properties:
+          params: {type: object, minProperties: 1, additionalProperties: {type: array, minItems: 1}}
+          only: {$ref: "#/$defs/names"}
+          max_cells: {$ref: "#/$defs/count"}
       only: {$ref: "#/$defs/names"}
       max_cells: {$ref: "#/$defs/count"}
       replicates: {$ref: "#/$defs/by_size"}

@@ -8,7 +8,7 @@ from benchmark.plan.plan import Plan
 from benchmark.plan.runs import Case
 from benchmark.scoring import claims
 from benchmark.scoring.claims import FAST, FIX, PERMUTE
-from benchmark.scoring.collection import Result
+from benchmark.scoring.results import Result
 from benchmark.scoring.scores import Scorer
 
 SCORER = Scorer(0.05, plugins.shipped("metric"))
@@ -32,7 +32,7 @@ def table(results, pseudotime="inferred"):
     mixed = {"name": "mixed", "adapter": "tdeseq", "params": {"model": "lmm"}}
     scenario = {"name": "paper", "n_cells": [10_000], "pseudotime": pseudotime}
     tissue = {"name": "tissue", "path": "tissue.h5ad"}
-    methods = [FAST, "tdeseq", mixed]
+    methods = [FAST, FIX, PERMUTE, "tradeseq", "tdeseq", mixed]
     plan = Plan({"name": "x", "scenarios": [scenario], "datasets": [tissue], "methods": methods})
     return claims.table(plan, results).set_index("claim")
 

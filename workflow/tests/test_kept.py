@@ -1,5 +1,6 @@
 """Kept answers stand in for the very same run, and for no other."""
 
+import pickle
 import shutil
 import subprocess
 import sys
@@ -7,31 +8,32 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pydantic_core import to_json
 from support import ROOMY, TINY, make_case, need_r, task_for, write_adapter
 
 from benchmark import kept
 from benchmark.data import inference, simulation
-from benchmark.keeping import keep
+from benchmark.keeping import keep, packed, recall
 from benchmark.plan import config
 from benchmark.plan.plan import Plan
 from benchmark.plan.plugins import REPOSITORY, SCRIPTS
 from benchmark.plan.tasks import Inference, Limits
-from benchmark.runner import recall
 from benchmark.runner.shard import execute
 from benchmark.scoring import merging
 from benchmark.storage import read_json, read_table
 
 # In another order than it was asked for, which a kept answer must not confuse.
 BY_MEAN = "return (1 / (1 + data.to_df().mean()))[::-1]"
-ABSENT = {"package": None}
 
 
-def kept_task(case, adapter, folder, limits=ROOMY, **entry):
-    """A task whose answer is kept, and whose method is no longer installed."""
-    task = task_for(case, adapter, **entry)
-    kept.store(folder, recall.packed(execute(task, limits)))
-    return replace(task, kept=folder, versions=ABSENT)
+def kept_task(case, adapter, folder, limits=ROOMY):
+    """A task whose answer is kept beside its adapter, in `folder`."""
+    task = task_for(case, adapter)
+    kept.store(folder, packed(execute(task, limits)))
+    return task
+
+
+def is_kept(task, limits=ROOMY, **changes):
+    return recall(task.adapter.parent, replace(task, **changes), limits) is not None
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +50,10 @@ def r_task(case, tmp_path_factory):
     return kept_task(case, str(folder / "m.R"), folder)
 
 
-def test_a_kept_answer_is_used_whatever_is_installed(python_task, case):
-    fresh = execute(task_for(case, str(python_task.adapter)), ROOMY)
-    for versions in (ABSENT, {"package": "99"}):
-        record = execute(replace(python_task, versions=versions), ROOMY)
+def test_a_kept_answer_is_used_whatever_is_installed(python_task):
+    fresh = execute(python_task, ROOMY)
+    for versions in ({"package": None}, {"package": "99"}):
+        record = recall(python_task.adapter.parent, replace(python_task, versions=versions), ROOMY)
         assert record["kept"] and "kept" not in fresh
         assert record["versions"] == fresh["versions"]
         ours, theirs = (merging.pvalues([r]).sort_index() for r in (record, fresh))
@@ -62,23 +64,23 @@ def test_a_kept_answer_is_used_whatever_is_installed(python_task, case):
     "change", [{"params": {"k": 1}}, {"threads": 2}, {"seed": 7}, {"gene_sample": 9}]
 )
 def test_other_settings_are_another_run(python_task, change):
-    assert execute(replace(python_task, **change), ROOMY)["status"] == "not_installed"
+    assert not is_kept(python_task, **change)
 
 
 def test_another_environment_or_pseudotime_is_another_run(python_task, case, tmp_path):
-    environment = replace(python_task.environment, variables={"MODE": "rough"})
     other = shutil.copytree(case, tmp_path / "case")
-    assert execute(replace(python_task, case=other), ROOMY)["kept"]
+    assert is_kept(python_task, case=other)
     inference.assign(other, Inference("principal-curve"))
-    for change in ({"environment": environment}, {"case": other}):
-        assert execute(replace(python_task, **change), ROOMY)["status"] == "not_installed"
+    assert not is_kept(python_task, case=other)
+    environment = replace(python_task.environment, variables={"MODE": "rough"})
+    assert not is_kept(python_task, environment=environment)
 
 
 def test_a_changed_adapter_is_another_run_but_a_comment_is_not(python_task, tmp_path):
-    for body, status in [(f"# Why.\n\n{BY_MEAN}", "ok"), (f"{BY_MEAN} / 2", "not_installed")]:
-        write_adapter(tmp_path, body)
-        task = replace(python_task, adapter=tmp_path / "method.py")
-        assert execute(task, ROOMY)["status"] == status
+    write_adapter(tmp_path, f"# Why.\n\n{BY_MEAN}")
+    assert is_kept(python_task, adapter=tmp_path / "method.py")
+    write_adapter(tmp_path, f"{BY_MEAN} / 2")
+    assert not is_kept(python_task, adapter=tmp_path / "method.py")
 
 
 def test_a_changed_simulator_is_another_run(tmp_path):
@@ -91,42 +93,43 @@ def test_a_changed_simulator_is_another_run(tmp_path):
         for name in ("before", "after")
     )
     task = kept_task(before, write_adapter(tmp_path, BY_MEAN), tmp_path)
-    assert execute(task, ROOMY)["status"] == "ok"
-    assert execute(replace(task, case=after), ROOMY)["status"] == "not_installed"
+    assert is_kept(task) and not is_kept(task, case=after)
 
 
 @pytest.mark.parametrize(
-    ("task", "file", "status"),
+    ("name", "file", "stands"),
     [
-        ("python_task", "size_factors.py", "not_installed"),
-        ("python_task", "python_worker.py", "not_installed"),
-        ("python_task", "bridge.R", "ok"),
-        ("r_task", "size_factors.py", "not_installed"),
-        ("r_task", "bridge.R", "not_installed"),
-        ("r_task", "r_input.py", "not_installed"),
-        ("r_task", "r_worker.py", "not_installed"),
-        ("r_task", "method_input.py", "not_installed"),
-        ("r_task", "python_worker.py", "ok"),
+        ("python_task", "size_factors.py", False),
+        ("python_task", "python_worker.py", False),
+        ("python_task", "bridge.R", True),
+        ("r_task", "size_factors.py", False),
+        ("r_task", "bridge.R", False),
+        ("r_task", "r_input.py", False),
+        ("r_task", "r_worker.py", False),
+        ("r_task", "method_input.py", False),
+        ("r_task", "python_worker.py", True),
     ],
 )
 def test_a_change_to_its_size_factors_or_bridge_is_another_run(
-    task, file, status, request, tmp_path
+    name, file, stands, request, tmp_path
 ):
+    task = request.getfixturevalue(name)
     copy = shutil.copytree(SCRIPTS, tmp_path / "scripts")
     with (copy / "benchmark" / "runner" / file).open("a") as source:
         source.write("changed = 1\n")
-    arguments = {"task": request.getfixturevalue(task), "limits": ROOMY}
-    arguments |= {"shard": 1, "n-shards": 1, "threads": 1}
-    words = [word for name, v in arguments.items() for word in (f"--{name}", to_json(v))]
-    command = [sys.executable, copy / "step.py", "runner.shard.run", *words]
-    subprocess.run([*command, "--record", tmp_path / "record.json"], check=True)
-    assert read_json(tmp_path / "record.json")["status"] == status
+    program = (
+        "import pickle, sys, benchmark.keeping as keeping;"
+        "print(keeping.recall(*pickle.load(sys.stdin.buffer)) is not None)"
+    )
+    arguments = pickle.dumps((task.adapter.parent, task, ROOMY))
+    printed = subprocess.check_output([sys.executable, "-c", program], input=arguments, cwd=copy)
+    assert printed.decode().strip() == str(stands)
 
 
 def test_a_passed_limit_is_kept_until_the_limit_is_raised(case, tmp_path):
     task = kept_task(case, write_adapter(tmp_path, "time.sleep(60)"), tmp_path, Limits(0.3, 8000))
-    assert execute(task, Limits(0.3, 9000))["status"] == "timeout"
-    assert execute(task, Limits(0.4, 8000))["status"] == "not_installed"
+    assert recall(tmp_path, task, Limits(0.3, 9000))["status"] == "timeout"
+    assert not is_kept(task, Limits(0.4, 8000))
 
 
 def test_a_config_of_the_last_release_finds_the_kept_answers(monkeypatch):
@@ -158,6 +161,7 @@ def test_runs_accumulate_and_resume_on_another_machine(project, tmp_path, monkey
     project.score()
     assert project.table("runs.tsv")["kept"].tolist() == [True, False]
     assert project.table("cases.tsv")["kept_from"].notna().tolist() == [True, False]
+    assert len(list(project.results.glob("runs/**/*.json"))) == 1  # a kept answer needs no job
     keep(plan, folder, prune=True)
     assert len(list(folder.iterdir())) == 4
     assert [path.read_bytes() == first[path] for path in first if path.exists()] == [True, True]
@@ -174,6 +178,9 @@ def test_runs_accumulate_and_resume_on_another_machine(project, tmp_path, monkey
         table = project.table(f"{name}.tsv").set_index("method")["kept_from"]
         assert table.dropna().to_dict() == {"peer": machine}, name
     assert f"kept from a run on {machine}: peer." in (project.results / "report.html").read_text()
+
+    project.snakemake("results/test/tables/summary.tsv", "--config", "kept=")
+    assert project.table("summary.tsv")["status"].tolist() == ["ok", "not_installed"]
 
 
 @pytest.mark.parametrize(
@@ -199,13 +206,11 @@ def test_the_committed_answers_match_here_and_equal_fresh_ones(
         inference.assign(tmp_path, replace(plan.inference(case), r_python=None))
         assert read_json(tmp_path / "pseudotime.json")["pseudotime"] == "slingshot"
     task = replace(plan.task(run), case=tmp_path)
-    earlier = merging.pvalues([execute(replace(task, versions=ABSENT), ROOMY)])["pvalue"]
+    earlier = merging.pvalues([recall(plan.kept, task, ROOMY)])["pvalue"]
 
     need_r(*task.requires)
     # A fit for each gene is slow, and gives the same on a sample of them.
     sample = 30 if method in ("nbgam", "pseudotimede-fix", "tradeseq") else None
-    fresh = merging.pvalues([execute(replace(task, kept=None, gene_sample=sample), ROOMY)])[
-        "pvalue"
-    ]
+    fresh = merging.pvalues([execute(replace(task, gene_sample=sample), ROOMY)])["pvalue"]
     assert len(fresh) == (sample or len(read_table(tmp_path / "genes.tsv")))
     np.testing.assert_allclose(fresh, earlier[fresh.index], rtol=0.01, atol=1e-5)

@@ -41,11 +41,21 @@ def test_good_and_failed_methods_reach_the_report(project):
         method(project, "uniform", UNIFORM, "#| subset: exact", gene_sample=20),
         method(project, "broken", "raise ValueError('<script>{x}')"),
         method(project, "absent", UNIFORM, absent),
+        method(
+            project,
+            "ranker",
+            ORACLE.replace('1.0 - truth["is_de"]', 'truth.assign(score=truth["is_de"])'),
+        ),
+        {"name": "brought", "results": "brought.csv"},
     ]
+    (project.folder / "brought.csv").write_text("case,gene,pvalue\ntiny/100-1,gene1,0\n")
     project.configure(scenarios=[TINY], methods=methods)
     project.snakemake()
 
     summary = project.table("summary.tsv").set_index("method")
+    assert summary.loc["ranker", ["fdr", "power_at_fdr"]].fillna(-1).tolist() == [-1, 1]
+    assert summary.loc["brought", ["discoveries", "genes_scored"]].tolist() == [1, 40]
+    summary = summary[:4]
     assert summary["status"].tolist() == ["ok", "ok", "error", "not_installed"]
     assert summary.loc["oracle", ["fdr", "power"]].tolist() == [0, 1]
     assert summary.loc["uniform", "power"] == 0
@@ -53,14 +63,14 @@ def test_good_and_failed_methods_reach_the_report(project):
     assert summary["extrapolated"].tolist() == [False, True, False, False]
     costs = summary[["cpu_seconds", "wall_seconds", "peak_mb"]]
     assert costs.notna().all(axis=1).tolist() == [True, True, False, False]
-    assert project.table("matched.tsv")["genes_scored"].tolist() == [20, 20]
-    assert project.table("ranking.tsv")["power"].tolist() == [1, 2]
+    assert set(project.table("matched.tsv").query("against == 'uniform'")["genes_scored"]) == {20}
+    assert project.table("ranking.tsv")["power"].tolist()[:3] == [1, 3, 1]
 
     for name in ["scoreboard", "overview", *(f"panel-{letter}" for letter in "bcdef")]:
         assert (project.results / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         assert (project.results / "figures" / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     page = (project.results / "report.html").read_text()
-    assert "claims" not in page and not (project.results / "tables" / "examples.tsv").exists()
+    assert "#claims" not in page and not (project.results / "tables" / "examples.tsv").exists()
     assert 'href="https://example.org/install"' in page
     assert "&lt;script&gt;{x}" in page
     assert set(re.findall(r'src="(.{5})', page)) == {"data:"}

@@ -10,13 +10,15 @@ from benchmark.plan.plugins import local_path
 from benchmark.plan.runs import Method
 
 CONTROLS = ("random", "oracle")
+TUNED = "{}-tuned"  # the name of a method at its best setting
 
 
 def check(config: Config, methods: Iterable[Method]) -> None:
     datasets = [entry.name for entry in config.datasets]
     sources = [entry.name for entry in config.scenarios] + datasets
     controls = CONTROLS if config.controls else ()
-    for names in (sources, [*controls, *(entry.name for entry in config.methods)]):
+    tuned = {TUNED.format(entry.setting_of) for entry in config.methods if entry.setting_of}
+    for names in (sources, [*controls, *tuned, *(entry.name for entry in config.methods)]):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise BenchmarkError(f"The config uses the name {repeated[0]!r} twice.")
     for scenario in config.scenarios:
@@ -30,6 +32,9 @@ def check(config: Config, methods: Iterable[Method]) -> None:
             raise BenchmarkError(f"Data set {dataset.name!r} needs a path or a url or a loader.")
     if config.kept and not (kept_folder(config.kept).is_dir() or local_path(config.kept).exists()):
         raise BenchmarkError(f"There is no folder of kept answers {config.kept!r}.")
+    for entry in config.methods:
+        if entry.results and not local_path(entry.results).is_file():
+            raise BenchmarkError(f"{entry.name}: there is no table of results {entry.results!r}.")
     for method in methods:
         _check_method(method, sources)
 

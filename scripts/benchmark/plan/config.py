@@ -43,11 +43,21 @@ def validated(config: Mapping[str, Any]) -> Config:
         )
     shared = {key: complete[key] for key in ("threads", "time_limit_seconds", "memory_limit_mb")}
     complete["methods"] = [
-        shared | {"adapter": entry["name"]} | entry | point
+        shared | {"adapter": entry["name"]} | arm
         for entry in complete["methods"]
         for point in _grid(entry["name"], entry["params"])
+        for arm in _with_settings(entry | point)
     ]
     return TypeAdapter(Config).validate_python(complete)
+
+
+def _with_settings(entry: Entry) -> Iterator[Entry]:
+    """A method, and then each other setting that its `tuning` tries."""
+    yield entry
+    if tuning := entry.get("tuning"):
+        axes = {key: {"grid": values} for key, values in tuning["params"].items()}
+        for point in _grid(entry["name"], entry["params"] | axes):
+            yield entry | tuning | point | {"setting_of": entry["name"]}
 
 
 def _grid(name: str, params: Entry) -> Iterator[Entry]:

@@ -30,6 +30,8 @@ class MethodEntry:
     subsamples: int | None = None
     python: str | None = None
     conda: str | None = None
+    results: str | None = None  # a finished table, in place of an adapter
+    setting_of: str | None = None  # the method that this is tried for, in tuning
 
 
 @dataclass(frozen=True)

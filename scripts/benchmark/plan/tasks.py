@@ -34,7 +34,6 @@ class Task:
     inference: Inference  # of the subsamples
     subset: str
     gene_sample: int | None
-    kept: Path | None  # a folder that may hold the answer already
 
     @property
     def can_run(self) -> bool:

@@ -19,7 +19,7 @@ _SCORES = {"fdr": "FDR", "power": "Power", "power_at_fdr": "Power at equal FDR"}
 
 
 def draw(figure: FigureBase, tables: Tables) -> None:
-    rows = tables.in_focus(tables.measured).dropna(subset="fdr")
+    rows = tables.in_focus(tables.measured).dropna(subset=["fdr", "power_at_fdr"], how="all")
     rows = rows[rows["n_cells"] == tables.case("focus")["n_cells"]].reset_index(drop=True)
     if rows.empty:
         return say_empty(figure, "No finished run has a known truth.")

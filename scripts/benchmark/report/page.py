@@ -9,6 +9,7 @@ import pandas as pd
 from benchmark.plan.plugins import REPOSITORY
 from benchmark.report.scoreboard import SHADES, boards
 from benchmark.report.style import KEY, PLACE, Tables
+from benchmark.report.summary import sentences
 from benchmark.storage import replacing
 
 _TEMPLATES = REPOSITORY / "workflow" / "report"
@@ -38,6 +39,7 @@ def write(tables: Path, figures: Path, alpha: float, fidelity: list[str], report
         {name: data[name] for name in _SHOWN},
         summary=summary,
         claims=data["claims"].fillna(""),
+        headlines=list(sentences(data)),
         origins=data.origins(),
         boards=list(boards(data)),
         shades=SHADES,

@@ -1,5 +1,6 @@
 """The overview of methods by scenario, as data for the report and as a figure."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from benchmark.report.style import KEY, PLACE, Tables
 
 SHADES = {"held": "#d5ecd9", "unclear": "#fbeec4", "exceeded": "#f6cfca", "unknown": "#eef1f4"}
 _NEAR = 1.5  # times alpha; an FDR beyond this is not shown as held, however wide its interval
-_CELL_INCHES, _HEAD_ROWS, _NAME_COLUMNS = (0.74, 0.36), 2.6, 2.4
+_CELL_INCHES, _HEAD_ROWS, _NAME_COLUMNS = (0.74, 0.36), 2.6, 2.6
+_LEAST_COLUMNS, _LETTERS_A_COLUMN = 3, 12
 
 
 class Board(NamedTuple):
@@ -43,10 +45,19 @@ def boards(tables: Tables) -> Iterator[Board]:
 
 def draw(figure: Figure, tables: Tables) -> None:
     shown = list(boards(tables))
-    width = max([4, *(len(board.methods) for board in shown)]) + _NAME_COLUMNS + 1
-    height = max(1, sum(len(board.rows) + _HEAD_ROWS for board in shown)) + 1
+    width = max([_LEAST_COLUMNS, *(len(board.methods) for board in shown)]) + _NAME_COLUMNS + 1.5
+    key = textwrap.wrap(
+        f"Above: power at a true FDR of {tables.alpha:g} (in brackets, the first method's on "
+        f"the same sample of genes). Below: FDR at q < {tables.alpha:g}; red where its 95% "
+        "interval lies above that, and yellow where it is high but too uncertain to say.",
+        int(width * _LETTERS_A_COLUMN),
+    )
+    height = sum(len(board.rows) + _HEAD_ROWS for board in shown) + 0.4 * len(key) + 0.5
     figure.set_size_inches(width * _CELL_INCHES[0], height * _CELL_INCHES[1])
-    ax = figure.add_subplot(xlim=(-_NAME_COLUMNS, width - _NAME_COLUMNS), ylim=(height, 0))
+    figure.set_layout_engine("none")  # it would shrink the cells, and not their text
+    ax = figure.add_axes(
+        (0, 0, 1, 1), xlim=(-_NAME_COLUMNS, width - _NAME_COLUMNS), ylim=(height, 0)
+    )
     ax.set_axis_off()
     y = 0.0
     for board in shown:
@@ -59,12 +70,7 @@ def draw(figure: Figure, tables: Tables) -> None:
             for method, row in cells.items():
                 _cell(ax, board.methods.index(method), y, row)
             y += 1
-    key = (
-        f"Above: power at a true FDR of {tables.alpha:g} (in brackets, the first method's on "
-        f"the same sample of genes).\nBelow: FDR at q < {tables.alpha:g}; red where its 95% "
-        "interval lies above that, and yellow where it is high but too uncertain to say."
-    )
-    ax.text(-_NAME_COLUMNS, y + 0.2, key, size=7.5, va="top")
+    ax.text(0.1 - _NAME_COLUMNS, y + 0.2, "\n".join(key), size=7.5, va="top")
 
 
 def _cell(ax: Axes, x: float, y: float, row: Any) -> None:
@@ -73,11 +79,12 @@ def _cell(ax: Axes, x: float, y: float, row: Any) -> None:
         above, below = "failed", row.status.replace("_", " ")
     elif pd.isna(row.genes_scored):
         above, below = "", "timed only"
-    elif pd.isna(row.fdr):
+    elif pd.isna(row.fdr) and pd.isna(row.power_at_fdr):
         above, below = f"{row.discoveries:,.0f}", f"of {row.genes_scored:,.0f} found"
     else:
         above = "no DE" if pd.isna(row.power_at_fdr) else f"{row.power_at_fdr:.2f}"
         above += "" if pd.isna(row.baseline_power) else f" ({row.baseline_power:.2f})"
-        below = f"FDR {row.fdr:.2f}" + (", 1 run" if row.replicates == 1 else "")
+        below = "only ranks" if pd.isna(row.fdr) else f"FDR {row.fdr:.2f}"
+        below += ", 1 run" if row.replicates == 1 else ""
     ax.text(x + 0.5, y + 0.36, above, ha="center", va="center", size=7.5)
     ax.text(x + 0.5, y + 0.76, below, ha="center", va="center", size=5.8, color="#39424c")

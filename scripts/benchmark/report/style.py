@@ -62,7 +62,8 @@ class Tables:
 
     def origins(self, scenario: str | None = None) -> list[str]:
         """Sentences that say on which machine each method ran, and whether it was kept."""
-        runs = self["runs"].query("status != 'not_installed'")
+        runs = self["runs"].query("status != 'not_installed'").dropna(subset="hardware")
+        runs = runs[runs["method"].isin(self.colours)]
         runs = runs[runs["scenario"] == scenario] if scenario else runs
         return [
             f"{'Answers and times kept from a run' if kept else 'Run here,'} on {machine}: "

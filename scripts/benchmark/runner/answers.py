@@ -4,7 +4,7 @@ from collections import Counter
 from math import isnan
 from typing import Any
 
-COLUMNS = ["pvalue", "qvalue"]  # what is read from a method's result
+COLUMNS = ["pvalue", "qvalue", "score"]  # what is read from a method's result, best first
 _ROUNDING = 1e-5  # mgcv's numerical integration leaves p-values as low as -2e-7
 
 
@@ -23,7 +23,7 @@ def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
     returned, asked = Counter(answer["gene"]), set(genes)
     columns = {name: answer[name] for name in COLUMNS if name in answer}
     if not columns:
-        return "invalid", "the result has no pvalue column"
+        return "invalid", "the result has no pvalue, qvalue or score column"
     if any(len(values) != len(answer["gene"]) for values in columns.values()):
         return "invalid", "the result's columns differ in length"
     faults = {
@@ -33,10 +33,10 @@ def judge(answer: dict[str, list[Any]], genes: list[str]) -> tuple[str, str]:
         "repeated genes": [gene for gene, count in returned.items() if count > 1],
         "genes that were not asked for": [gene for gene in returned if gene not in asked],
     }
-    for name, values in columns.items():
+    for name in sorted(columns.keys() - {"score"}):
         faults[f"{name} outside [0, 1]"] = [
             f"{gene} = {value:g}"
-            for gene, value in zip(answer["gene"], values, strict=True)
+            for gene, value in zip(answer["gene"], columns[name], strict=True)
             if value < 0 or value > 1
         ]
     if found := [f"{fault}: {_some_of(where)}" for fault, where in faults.items() if where]:

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmark import fingerprints, kept
+from benchmark import fingerprints
 from benchmark.machine import hardware
 from benchmark.plan.environment import Environment
 from benchmark.plan.tasks import Limits, Task
-from benchmark.runner import recall
 from benchmark.runner.answers import COLUMNS, judge, without_rounding
 from benchmark.runner.measure import Order
 from benchmark.runner.supervisor import supervise
@@ -27,22 +26,18 @@ def run(task: Task, shard: int, n_shards: int, threads: int, limits: Limits, rec
     """`threads` is what Snakemake grants, which may be fewer than the task asks for."""
     outcome = execute(replace(task, threads=threads), limits, shard, n_shards)
     print(outcome["status"], outcome["message"])
-    is_final = limits.last_attempt or outcome.get("kept")
-    if outcome["status"] == "out_of_memory" and not is_final:
+    if outcome["status"] == "out_of_memory" and not limits.last_attempt:
         sys.exit("Failing this attempt, so that Snakemake makes another with more memory.")
     write_json(outcome, record)
 
 
 def execute(task: Task, limits: Limits, shard: int = 1, n_shards: int = 1) -> dict[str, Any]:
-    order = _order(task, shard, n_shards)
-    genes, fingerprint = order["genes"], fingerprints.of_run(task, order)
-    if (earlier := kept.look_up(task.kept, fingerprint)) and recall.stands(earlier, limits):
-        return recall.unpacked(earlier, genes)
-
+    order = order_for(task, shard, n_shards)
+    genes = order["genes"]
     versions = task.versions or task.environment.versions(task.requires)
     record: dict[str, Any] = {
         "format": RECORD_FORMAT,
-        "fingerprint": fingerprint,
+        "fingerprint": fingerprints.of_run(task, order),
         "status": "ok",
         "message": "",
         "genes": genes,
@@ -64,7 +59,7 @@ def execute(task: Task, limits: Limits, shard: int = 1, n_shards: int = 1) -> di
     return record
 
 
-def _order(task: Task, shard: int, n_shards: int) -> Order:
+def order_for(task: Task, shard: int, n_shards: int) -> Order:
     """All that the worker is told about its input, other than where the files are."""
     table = read_table(task.case / "genes.tsv")
     sampled = (task.gene_sample or len(table)) < len(table)

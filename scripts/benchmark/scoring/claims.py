@@ -5,13 +5,14 @@ They concern the R package, so they are measured on `pseudotimede-fast`, in the 
 """
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from benchmark.plan.plan import PAPER_FOCUS_CELLS, PAPER_SCENARIO, Plan
-from benchmark.scoring.collection import Result, found_on_shared_genes, groups, kept_from
+from benchmark.plan.design import PAPER_FOCUS_CELLS, PAPER_SCENARIO, Design
+from benchmark.scoring.results import Result, found_on_shared_genes, groups, kept_from
 from benchmark.scoring.scores import interval, margin, over_replicates
 
 FAST, FIX, PERMUTE = "pseudotimede-fast", "pseudotimede-fix", "pseudotimede-permute"
@@ -39,18 +40,18 @@ class Claim(NamedTuple):
     n_cells: int | None = None  # the paper's, if its figure is for one size
 
 
-def table(plan: Plan, results: list[Result]) -> pd.DataFrame:
+def table(design: Design, results: list[Result]) -> pd.DataFrame:
     """Empty unless PseudotimeDE-fast ran in the paper's scenario."""
-    ran = [result for result in results if result.row["status"] != "not_installed"]
+    ran = [r for r in results if r.method in design.methods and r.row["status"] != "not_installed"]
     parts = []
     for runs in groups(ran, lambda result: result.case.scenario):
         name = runs[0].case.scenario
         if name.partition("-")[0] == PAPER_SCENARIO and _nearest(runs, FAST):
-            parts.append(("Simulation", name, _simulation(plan, runs)))
+            parts.append(("Simulation", name, _simulation(design, runs)))
     if parts:
-        study = [r for r in ran if r.case == plan.case_study and r.case.size is None]
-        name = plan.case_study.scenario if study else ""
-        parts.append(("Case study", name, _case_study(study, plan.config.alpha)))
+        study = [r for r in ran if r.case == design.case_study and r.case.size is None]
+        name = design.case_study.scenario if study else ""
+        parts.append(("Case study", name, _case_study(study, design.config.alpha)))
     rows = [
         (part, claim, paper, name, measured or "not run", _differs(runs, n_cells), kept_from(runs))
         for part, name, claims in parts
@@ -59,12 +60,12 @@ def table(plan: Plan, results: list[Result]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _simulation(plan: Plan, runs: list[Result]) -> Iterator[Claim]:
+def _simulation(design: Design, runs: list[Result]) -> Iterator[Claim]:
     fast = _nearest(runs, FAST)
     yield Claim(
         "Set-up",
         "scDesign3 fitted to dentate gyrus; 2,000 genes, 20% of them DE; 10 CPUs",
-        _set_up(plan, fast),
+        _set_up(design, fast),
         [],
     )
     seconds = _geometric_mean([run.row["cpu_seconds"] for run in fast])
@@ -72,7 +73,7 @@ def _simulation(plan: Plan, runs: list[Result]) -> Iterator[Claim]:
     # The paper does not say which of TDEseq's models it ran, so each that ran here is shown.
     models = {
         name: f"TDEseq's {'mixed' if method.params['model'] == 'lmm' else 'linear'} model"
-        for name, method in plan.methods.items()
+        for name, method in design.methods.items()
         if method.adapter.path.stem == TDESEQ and "model" in method.params
     }
     arms = {name: {name: label} for name, label in _NAMES.items()}
@@ -91,14 +92,14 @@ def _simulation(plan: Plan, runs: list[Result]) -> Iterator[Claim]:
     for method in _NAMES:
         for arm, label in arms[method].items():
             yield _accuracy(f"FDR and power of {label}", _nearest(runs, arm, scored=True))
-    yield _double_dipping([] if plan.has_given_time(fast[0].case) else runs)
-    yield _sparse_misses(runs, plan.config.alpha)
+    yield _double_dipping([] if design.has_given_time(fast[0].case) else runs)
+    yield _sparse_misses(runs, design.config.alpha)
 
 
-def _set_up(plan: Plan, fast: Replicates) -> str:
-    scenario = plan.scenarios[fast[0].case.scenario]
+def _set_up(design: Design, fast: Replicates) -> str:
+    scenario = design.scenarios[fast[0].case.scenario]
     settings = "".join(f", {key} = {value}" for key, value in scenario.settings.items())
-    simulator = plan.simulators[scenario.name].path.stem
+    simulator = Path(scenario.simulator).stem
     name = {"fitted": "Our simulator", "scdesign3": "scDesign3"}.get(simulator, simulator)
     source = scenario.reference or "its built-in profile of pancreas"
     threads = fast[0].row["threads"]

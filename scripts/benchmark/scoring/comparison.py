@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from itertools import permutations
+from typing import Any
 
 import pandas as pd
 
-from benchmark.scoring.collection import KEY, Result, Rows, groups, replicates
-from benchmark.scoring.scores import over_replicates
-
-POWER = "power_at_fdr"
+from benchmark.scoring.results import KEY, POWER, Result, Rows, groups, replicates
+from benchmark.scoring.scores import margin, over_replicates
 
 
 def matched(results: list[Result]) -> Rows:
@@ -26,11 +25,11 @@ def matched(results: list[Result]) -> Rows:
 def versus(results: list[Result]) -> Rows:
     """Power at equal true FDR: the first method's lead over each other, on shared replicates.
 
-    The best peer is the one over which the lead is least, leaving out ptde's own arms.
+    The best peer is the one over which the lead is least, leaving out the first method's own arms.
     """
     for place in groups(results, lambda result: result.case.place):
         baseline, *others = replicates(place)
-        rows = []
+        rows, peers = [], []
         firsts = {result.case: result for result in baseline}
         for other in others:
             pairs = [(firsts[result.case], result) for result in other if result.case in firsts]
@@ -48,8 +47,18 @@ def versus(results: list[Result]) -> Rows:
                     "baseline_fdr": sum(first.scores()["fdr"] for first, _ in pairs) / len(pairs),
                     "lead": lead.mean(),
                     "lead_error": lead.sem(),
+                    **_interval(lead),
                 }
                 rows.append(other[0].key | scores)
-        peers = [row for row in rows if row["role"] == "peer"]
+                if other[0].family != baseline[0].family:
+                    peers.append(rows[-1])
         best = min(peers, key=lambda row: row["lead"], default=None)
         yield from (row | {"is_best_peer": row is best} for row in rows)
+
+
+def _interval(lead: pd.Series) -> dict[str, Any]:
+    """Student's paired interval. A lead is called one only if this excludes zero."""
+    half = margin(lead) if len(lead) > 1 else float("nan")
+    low, high = lead.mean() - half, lead.mean() + half
+    outcome = "ahead" if low > 0 else "behind" if high < 0 else "not shown"
+    return {"lead_low": low, "lead_high": high, "outcome": outcome}

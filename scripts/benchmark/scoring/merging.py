@@ -51,6 +51,12 @@ def describe(records: Sequence[Record], n_genes: int) -> dict[str, Any]:
     }
 
 
+def unmeasured(n_genes: int) -> dict[str, Any]:
+    """The row of an answer that the workflow did not time: a control's, or one from a table."""
+    facts = {"extrapolated": False, "genes_run": n_genes, "kept": False, "hardware": ""}
+    return {"status": "ok", "message": ""} | facts
+
+
 def _stages(records: Sequence[Record], clock: str) -> pd.DataFrame:
     """Shards x stages, in seconds."""
     return pd.DataFrame(
@@ -64,5 +70,5 @@ def pvalues(records: Sequence[Record]) -> pd.DataFrame:
     if "pvalue" not in table:
         table["pvalue"] = np.nan
     elif len(records) > 1:
-        table = table[["pvalue"]]
+        table = table.drop(columns="qvalue", errors="ignore")
     return table

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from benchmark.scoring.claims import SPARSE
-from benchmark.scoring.collection import (
+from benchmark.scoring.curves import power_at
+from benchmark.scoring.results import (
     Result,
     Rows,
     answers,
@@ -13,7 +14,6 @@ from benchmark.scoring.collection import (
     kept_from,
     replicates,
 )
-from benchmark.scoring.curves import power_at
 from benchmark.scoring.scores import interval, qvalues
 
 SPARSITY_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 1]
@@ -46,7 +46,9 @@ def qq(results: list[Result]) -> Rows:
 def sparsity(results: list[Result], alpha: float) -> Rows:
     """Power by share of zeros, and beside it the first method's power on the same genes."""
     baselines = {group[0].case: group[0].genes for group in groups(results, lambda r: r.case)}
-    for group in replicates(result for result, _ in answers(results)):
+    for group in replicates(
+        result for result, genes in answers(results) if qvalues(genes).notna().any()
+    ):
         parts = []
         for result, genes in answers(group):
             part = genes.assign(found=qvalues(genes) < alpha, baseline=np.nan)

@@ -20,7 +20,7 @@ def rank(summary: pd.DataFrame, matched: pd.DataFrame, alpha: float) -> pd.DataF
         power=pairs["their_power_at_fdr"] > pairs["power_at_fdr"],
     )
     ranks = 1 + beaten.groupby(["method", *_PLACE]).sum().reindex(finished.index, fill_value=0)
-    ranks = ranks.where(finished[["ks_distance", "fdr", "power"]].notna().to_numpy())
+    ranks = ranks.where(finished[["ks_distance", "fdr", "power_at_fdr"]].notna().to_numpy())
     ranks["time"] = finished.groupby(_PLACE)["cpu_seconds"].rank(method="min")
     # The peak on a sample of genes says too little about the peak on all of them.
     peaks = finished["peak_mb"].where(~finished["extrapolated"].astype(bool))

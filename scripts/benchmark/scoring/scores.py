@@ -23,13 +23,14 @@ def qvalues(genes: pd.DataFrame) -> pd.Series:
 
 
 def score(genes: pd.DataFrame, alpha: float) -> dict[str, Any]:
-    """Scores for one run's genes, from `pvalue`, any `qvalue`, and `is_de` (NaN if unknown)."""
+    """Scores of one run, from `pvalue`, any `qvalue` or `score`, and `is_de` (NaN if unknown)."""
     q = qvalues(genes).to_numpy(float)
     p, truth = genes["pvalue"].to_numpy(float), genes["is_de"].to_numpy(float)
     found = q < alpha
+    only_ranks = "score" in genes and np.isnan(q).all()
     null = p[(truth == 0) & ~np.isnan(p)]
     ks = stats.kstest(null, "uniform") if len(null) else None
-    return {
+    scores = {
         "genes_scored": len(genes),
         "n_de": (truth == 1).sum(),
         "n_null": len(null),
@@ -44,6 +45,10 @@ def score(genes: pd.DataFrame, alpha: float) -> dict[str, Any]:
         "ks_distance": ks.statistic if ks else np.nan,
         "ks_pvalue": ks.pvalue if ks else np.nan,
     }
+    if only_ranks:  # it calls no gene found, which is not the same as finding none
+        scores |= dict.fromkeys(["discoveries", "any_discovery", "fdr", "power"], np.nan)
+        scores["missing_share"] = genes["score"].isna().mean()
+    return scores
 
 
 class Scorer:

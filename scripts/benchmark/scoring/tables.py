@@ -5,14 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from benchmark.plan.plan import Plan
+from benchmark.plan.checks import TUNED
+from benchmark.plan.design import Design
 from benchmark.scoring import claims, comparison, points, ranking
-from benchmark.scoring.collection import (
+from benchmark.scoring.collection import collect
+from benchmark.scoring.results import (
     KEY,
     Result,
     Rows,
     answers,
-    collect,
     groups,
     kept_from,
     replicates,
@@ -25,20 +26,24 @@ SCORES = [
     *["ks_pvalue", "fdr", "power", "fdr_low", "fdr_high", "power_low", "power_high"],
     *["null_rate", "ks_distance", "missing_share", "discoveries", "any_discovery", "genes_scored"],
 ]
-_VERSUS = ["baseline", "power_at_fdr", "baseline_power", "lead", "lead_error", "is_best_peer"]
+_VERSUS = [
+    *["baseline", "power_at_fdr", "baseline_power", "lead", "lead_low", "lead_high", "outcome"],
+    *["lead_error", "is_best_peer"],
+]
 
 
-def write(config: dict[str, Any], tables: Path) -> None:
-    plan = Plan(config)
-    everything, alpha = collect(plan), plan.config.alpha
+def write(design: Design, tables: Path) -> None:
+    collected, alpha = collect(design), design.config.alpha
+    everything = [result for result in collected if result.role != "setting"]
+    tried = [result for result in collected if result.role != "control"]
     results = [result for result in everything if result.role != "control"]
-    study = [result for result in results if result.case == plan.case_study]
-    scores = [*SCORES, *plan.metrics]
+    study = [result for result in results if result.case == design.case_study]
+    scores = [*SCORES, *design.metrics]
     summary = _frame(_summary(everything, alpha), [*KEY, "status", *COSTS, *scores, "fdr_held"])
     matched = _frame(comparison.matched(results), [*KEY, "against", *scores])
     contents = {
         "summary": summary,
-        "runs": _frame(_runs(results), [*KEY, "replicate", "status", *COSTS]),
+        "runs": _frame(_runs(tried), [*KEY, "replicate", "status", *COSTS]),
         "matched": matched,
         "versus": _frame(comparison.versus(results), [*KEY, *_VERSUS]),
         "curves": _frame(points.curves(everything), [*KEY, "fdr", "power"]),
@@ -51,13 +56,13 @@ def write(config: dict[str, Any], tables: Path) -> None:
             ["found_by", "n_genes", "sparse_share", "among", "genes_shared"],
         ),
         "ranking": ranking.rank(summary[summary["role"] != "control"], matched, alpha),
-        "claims": claims.table(plan, results),
-        "cases": _frame(_cases(plan), []),
-        "methods": _frame(_methods(plan, results), []),
+        "claims": claims.table(design, results),
+        "cases": _frame(_cases(design), []),
+        "methods": _frame(_methods(design, results), []),
         "metrics": pd.DataFrame(results[0].scorer.labels.items(), columns=["metric", "label"]),
     }
     origins = pd.DataFrame(
-        group[0].key | {"kept_from": kept_from(group)} for group in replicates(everything)
+        group[0].key | {"kept_from": kept_from(group)} for group in replicates(collected)
     )
     for name, table in contents.items():
         write_table(_with_origin(_rounded(table), origins), tables / f"{name}.tsv")
@@ -100,6 +105,7 @@ def _summary(results: list[Result], alpha: float) -> Rows:
             key: shown.get(key) for key in ("status", "extrapolated", "wall_basis", "message")
         }
         summary |= {"task": group[0].case.task, "role": group[0].role}
+        summary["setting"] = " ".join(dict.fromkeys(row.get("setting", "") for row in rows))
         summary["kept"] = any(row.get("kept") for row in rows)
         if shown["status"] == "ok":  # replicates that happened to finish would flatter a method
             summary |= pd.DataFrame(rows, columns=COSTS).astype(float).median().to_dict()
@@ -110,11 +116,11 @@ def _summary(results: list[Result], alpha: float) -> Rows:
         yield summary
 
 
-def _cases(plan: Plan) -> Rows:
-    for case in plan.tested_cases:
-        folder, scenario = plan.data_folder(case), plan.scenarios.get(case.scenario)
+def _cases(design: Design) -> Rows:
+    for case in design.tested_cases:
+        folder, scenario = design.data_folder(case), design.scenarios.get(case.scenario)
         facts, time = (read_json(folder / name) for name in ("case.json", "pseudotime.json"))
-        dataset = plan.datasets.get((scenario and scenario.reference) or case.scenario)
+        dataset = design.datasets.get((scenario and scenario.reference) or case.scenario)
         yield {
             "scenario": case.scenario,
             "replicate": case.replicate,
@@ -124,37 +130,47 @@ def _cases(plan: Plan) -> Rows:
             "pseudotime": time["pseudotime"],
             "pseudotime_spearman": time["pseudotime_spearman"],
             "kept_from": time["hardware"] if time.get("kept") else "",
-            "focus": case == plan.focus,
-            "case_study": case == plan.case_study,
+            "focus": case == design.focus,
+            "case_study": case == design.case_study,
             "credit": dataset.credit if dataset else "",
             "task": case.task,
-            "simulator": plan.simulators[scenario.name].path.stem if scenario else "",
+            "simulator": Path(scenario.simulator).stem if scenario else "",
             "settings": _spelt_out(scenario.settings) if scenario else "",
         }
 
 
-def _methods(plan: Plan, results: list[Result]) -> Rows:
+def _methods(design: Design, results: list[Result]) -> Rows:
     runs = {group[0].method: group for group in groups(results, lambda result: result.method)}
-    for name, method in plan.methods.items():
-        if name in runs:
-            ran = [run for run in runs[name] if all(run.versions.values())]
-            versions = [
-                ", ".join(
-                    f"{package} {version or 'missing'}" for package, version in run.versions.items()
+    for entry in design.config.methods:
+        method = design.methods.get(entry.name)
+        params = _spelt_out(method.params) if method else "a finished table"
+        tried = [other.name for other in design.config.methods if other.setting_of == entry.name]
+        best = f"the best of {', '.join([entry.name, *tried])}"
+        for name, described in (
+            (entry.name, params),
+            (TUNED.format(entry.name) if tried else "", best),
+        ):
+            if name in runs:
+                install = method.adapter.install if method else ""
+                yield {"method": name, "params": described, "install": install} | _origin(
+                    runs[name]
                 )
-                for run in ran or runs[name]
-            ]
-            yield {
-                "method": name,
-                "installed": bool(ran),
-                "versions": "; ".join(dict.fromkeys(versions)),
-                "params": _spelt_out(method.params),
-                "threads": runs[name][0].row["threads"],
-                "install": method.adapter.install,
-                "task": method.adapter.task,
-                "kept": bool(kept_from(ran)),
-                "kept_from": kept_from(ran),
-            }
+
+
+def _origin(runs: list[Result]) -> dict[str, Any]:
+    ran = [run for run in runs if all(run.versions.values())]
+    versions = [
+        ", ".join(f"{name} {version or 'missing'}" for name, version in run.versions.items())
+        for run in ran or runs
+    ]
+    return {
+        "installed": bool(ran),
+        "versions": "; ".join(dict.fromkeys(versions)),
+        "threads": runs[0].row.get("threads"),
+        "task": runs[0].case.task,
+        "kept": bool(kept_from(ran)),
+        "kept_from": kept_from(ran),
+    }
 
 
 def _spelt_out(settings: dict[str, Any]) -> str:
@@ -162,9 +178,13 @@ def _spelt_out(settings: dict[str, Any]) -> str:
 
 
 def _pvalues(results: list[Result]) -> pd.DataFrame:
-    columns = [*KEY, "replicate", "gene", "pvalue", "qvalue", "is_de", "zero_share"]
+    columns = [*KEY, "replicate", "gene", "pvalue", "qvalue", "is_de", "zero_share", "score"]
     parts = [
         genes.assign(**result.key, replicate=result.case.replicate, qvalue=qvalues(genes))
         for result, genes in answers(results)
     ]
-    return pd.concat(parts).reset_index()[columns] if parts else pd.DataFrame(columns=columns)
+    return (
+        pd.concat(parts).reset_index().reindex(columns=columns)
+        if parts
+        else pd.DataFrame(columns=columns)
+    )
