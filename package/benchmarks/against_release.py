@@ -83,6 +83,9 @@ CASES = {
     "FPKM": case("fpkm/myoblasts", TEST, "hours"),
     "cross-fitting": case("pancreas_100genes", "cross_fit_test", first_component),
     "50,000 cells": simulated(TEST, "time"),
+    "50,000 cells, CSC": simulated(TEST, "time", layer="csc"),
+    "50,000 cells, CSC lineages": simulated(LINEAGES, ["left", "right"], layer="csc"),
+    "50,000 cells, log lineages": simulated(LINEAGES, ["left", "right"], layer="logs", depth=None),
     "50,000 cells, samples": simulated(TEST, "time", samples="donor"),
     "50,000 cells, conditions": simulated(CONDITIONS, "time", "arm", samples="donor"),
     "50,000 cells, lineages": simulated(LINEAGES, ["left", "right"]),
@@ -98,9 +101,13 @@ def use_source(source: Path) -> None:
 def load(folder: Path, name: str) -> anndata.AnnData:
     if name != SIMULATED:
         return anndata.read_h5ad(folder / f"{name}.h5ad")
-    from workloads import counts  # it imports ptde, which `use_source` has chosen by now
+    from workloads import (
+        counts,
+        log_normalised,
+    )  # it imports ptde, which `use_source` has chosen by now
 
     data = counts(50_000, 1000)
+    data.layers.update(csc=data.X.tocsc(), logs=log_normalised(data.X))
     obs, number = data.obs, np.arange(data.n_obs)
     obs["donor"], obs["arm"] = pd.Categorical(number % 8), pd.Categorical(number % 2)
     for side, key in enumerate(["left", "right"]):

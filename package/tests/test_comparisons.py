@@ -12,9 +12,12 @@ from scipy import linalg, sparse, stats
 
 import ptde
 from ptde.design.contrast import Contrast
+from ptde.inputs.study import describe_study
+from ptde.inputs.types import Arguments
 from ptde.matrix import sources
 from ptde.stats.samples.gls import fit
 from ptde.stats.samples.scores import log_pvalue
+from ptde.tools.reader import Reader
 
 GENES, CHANGED = 600, 60
 
@@ -75,6 +78,31 @@ def branched():
 
 def compare(data, condition="group", **options):
     return ptde.condition_test(data, "time", condition, **{"samples": "donor", **options})
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
+@pytest.mark.parametrize("n_bins", [1, 3, 20])
+def test_the_table_of_sums_is_that_of_its_definition(layout, n_bins):
+    rng = np.random.default_rng(0)
+    counts, cells = rng.poisson(0.7, (400, 37)).astype(np.float32), rng.permutation(400)[:300]
+    bins, units = np.arange(300) % n_bins, rng.integers(4, size=300)
+    weights, own = rng.integers(1, 9, 300) / 4, counts[cells].astype(float)
+    expected, squares = np.zeros((4, n_bins, 37)), np.zeros((n_bins, 37))
+    np.add.at(expected, (units, bins), own)
+    np.add.at(squares, bins, own**2 * weights[:, None])
+    with Reader(describe_study(Arguments(layout(counts), values="counts", n_jobs=2))) as reader:
+        by_bin = reader.sums(cells).moments(bins, weights)
+        by_unit = reader.sums(cells).moments(bins, weights, units)
+    np.testing.assert_array_equal(by_bin.sums, expected.sum(axis=0))
+    np.testing.assert_array_equal(by_unit.sums, expected)
+    np.testing.assert_array_equal([by_bin.squares, by_unit.squares], [squares, squares])
+    np.testing.assert_array_equal(by_unit.n_detected, np.count_nonzero(own, axis=0))
+
+
+def test_a_design_is_refused_before_the_matrix_is_read(treated):
+    unreadable = anndata.AnnData(np.full(treated.shape, np.nan), treated.obs)
+    with pytest.raises(ptde.InputError, match="only one sample"):
+        compare(unreadable, samples="group")
 
 
 def test_the_fit_is_generalised_least_squares():

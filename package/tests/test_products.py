@@ -5,8 +5,8 @@ import pytest
 from scipy import sparse
 
 from ptde._compiled.intrinsics import LANES
-from ptde._compiled.workers import Workers
-from ptde.inputs.dataset import as_dataset
+from ptde.inputs.study import describe_study
+from ptde.inputs.types import Arguments
 from ptde.matrix.products import Products, SampleProducts
 from ptde.tools.reader import Reader
 
@@ -17,7 +17,7 @@ OF_GENES, OF_CELLS = RNG.normal(size=(70, LANES)), RNG.normal(size=(2800, LANES)
 
 
 def multiply(matrix, n_threads, chosen):
-    with Reader(as_dataset(matrix), Workers(n_threads), "counts") as reader:
+    with Reader(describe_study(Arguments(matrix, values="counts", n_jobs=n_threads))) as reader:
         sums = reader.sums(CELLS)
         products = Products(sums) if chosen is None else SampleProducts(sums, chosen)
         own = OF_CELLS if chosen is None else OF_CELLS[chosen]

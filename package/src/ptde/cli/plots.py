@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from ptde import pl
 from ptde.errors import InputError
 from ptde.inputs.types import CellOptions
 from ptde.io.outputs import replacing
@@ -62,6 +61,8 @@ def write_plots(
     modules: pd.DataFrame | None,
 ) -> None:
     """A comparison has no `curves`, so its plots fit their own."""
+    from ptde import pl
+
     cells = {key: options[key] for key in ("weights", "min_weight")}
     of_curves = {"n_jobs": options["n_jobs"]} if curves is None else {"trends": curves, **cells}
 

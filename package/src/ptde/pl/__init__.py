@@ -1,6 +1,7 @@
 """Plots of genes and results. Each returns its matplotlib axes, and none shows or saves."""
 
-import lazy_loader
+from ptde.pl.diagnostics import depth, qq
+from ptde.pl.heatmaps import heatmap
+from ptde.pl.panels import genes, samples
 
-# They load on first use, so that a command that draws nothing does not wait for matplotlib.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["depth", "genes", "heatmap", "qq", "samples"]

@@ -55,7 +55,6 @@ def find_colouring(
 
     Others skip the first `taken` colours, which another key in the plot has.
     """
-
     values = cell_values(dataset, given, what).infer_objects()
     name = "" if values.name is None else str(values.name)
     if values.isna().all():
@@ -77,7 +76,6 @@ def add_key(
     ax: Axes, key: Mapping[str, Any], title: str, marker: str, beside_figure: bool, **place: Any
 ) -> None:
     """A legend: to the right of the figure, or else on `ax`. `marker` is a format, such as "o"."""
-
     style: dict[str, Any] = {"linewidth": 2} if marker == "-" else {"marker": marker, "ls": ""}
     handles = [Line2D([], [], color=colour, **style) for colour in key.values()]
     # matplotlib would skip a label that starts with an underscore.

@@ -91,7 +91,6 @@ def draw_trend(
 
 def colours(count: int) -> list[Any]:
     """As distinct as so many can be."""
-
     if count <= len(_DISTINCT):
         return list(_DISTINCT[:count])
     if count <= 20:

@@ -64,7 +64,6 @@ def find_tracks(view: View, groups: PerCell | None) -> Tracks:
 
 def sample_dots(tracks: Tracks, limit: int) -> tuple[NDArray[np.intp], Floats, Any]:
     """The cells to show, their times and their colours. No track's dots cover another's."""
-
     limit = max(limit // len(tracks.lineages), 1)
     shown = [each.only(sample_cells(len(each.cells), limit)) for each in tracks.lineages]
     cells = np.concatenate([each.cells for each in shown])

@@ -1,32 +1,45 @@
 """Fit each gene's curve in each lineage of a study, and test it for change along time."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple, cast
 
 import numpy as np
+import pandas as pd
 
 from ptde._compiled.aside import compiling_aside
 from ptde._compiled.blas import one_blas_thread
 from ptde.design.adjustment import Adjustment
 from ptde.design.contrast import Contrast
-from ptde.design.order import CellOrder
+from ptde.design.levelling import kept_shares, smooth_drift
+from ptde.design.order import CellOrder, in_time_order
 from ptde.design.replicates import covariates_among_cells, trend_contrast
-from ptde.engine import measure
+from ptde.engine import Request, Statistic, measure
 from ptde.inputs.batches import notify_of_unused_batches
 from ptde.inputs.lineages import Lineage
 from ptde.inputs.study import Study
 from ptde.notices import notify
 from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
-from ptde.stats.joint import TestOutputs
+from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
+from ptde.stats.shared import fit_null_model
 from ptde.stats.status import EXPLAINED, OK
+from ptde.stats.taustar import TauStar
+from ptde.stats.thinning import Thinning
+from ptde.stats.trend import TrendTest
 from ptde.tools.comparison import compare
-from ptde.tools.depth import settle_depth
+from ptde.tools.depth import depth_by_row, settle_depth
 from ptde.tools.reader import Reader
-from ptde.tools.requests import Plan, plan_count_test, plan_rank_test
 
 _NOTABLE_LEAK = 0.15  # of a program's variance; more than a strong trajectory absorbs
+
+
+class Plan(NamedTuple):
+    request: Callable[[], Request]  # the engine builds it while other threads index the matrix
+    depth_drift: float = np.nan  # the highest depth along time over the lowest
+    leak: float = np.nan  # NaN if none was looked for
 
 
 class LineageFit(NamedTuple):
@@ -49,7 +62,7 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
         if study.depth is None:
             decoding, multiplier = scale.as_stored, 1.0
             plans = [
-                plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
+                _plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
                 for lineage, adjustment in zip_longest(study.lineages, adjustments)
             ]
         else:
@@ -59,7 +72,7 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
             if study.has_empty_cells:
                 adjustments, contrasts = _design(study, reader)
             plans = [
-                plan_count_test(study, reader, lineage, adjustment, min_cells)
+                _plan_count_test(study, reader, lineage, adjustment, min_cells)
                 for lineage, adjustment in zip(study.lineages, adjustments, strict=True)
             ]
         requests = [plan.request for plan in plans]
@@ -87,6 +100,50 @@ def _design(study: Study, reader: Reader) -> tuple[list[Adjustment], list[Contra
     covariates = covariates_among_cells(study, contrasts)
     lineages = study.lineages if covariates or study.depth else []
     return [Adjustment(lineage, covariates, reader.cell_hashes) for lineage in lineages], contrasts
+
+
+def _plan_rank_test(
+    lineage: Lineage, adjustment: Adjustment | None, log_factor: float, min_cells: int | None
+) -> Plan:
+    """The paper's test, within strata if there are any. Without `min_cells`, curves alone."""
+
+    def request() -> Request:
+        if adjustment is None:
+            order = in_time_order(lineage.cells, lineage.times)
+        else:
+            order = adjustment.arrange().order
+        statistics: dict[str, Statistic] = {"curves": Curves(order, log_factor)}
+        if min_cells is not None:
+            statistics["test"] = partial(tau_star_alone, TauStar(order, min_cells))
+        return Request(order, statistics)
+
+    return Plan(request)
+
+
+def _plan_count_test(
+    study: Study, reader: Reader, lineage: Lineage, adjustment: Adjustment, min_cells: int | None
+) -> Plan:
+    """The default test, with a settled depth. What the genes share is fitted now, on all."""
+    order, timeline = adjustment.arrange()
+    sums, depth = reader.sums(order.cells), depth_by_row(reader, [lineage])[order.cells]
+    hashes, is_given = reader.gene_hashes, study.has_given_depth
+    seeks_leak = study.arguments.inferred and not adjustment.has_few_times
+    null = fit_null_model(sums, timeline, depth, hashes, is_given=is_given, inferred=seeks_leak)
+    order, drift = order._replace(exposure=null.exposure), smooth_drift(timeline, null.exposure)
+
+    def request() -> Request:
+        statistics: dict[str, Statistic] = {"curves": Curves(order)}
+        if min_cells is not None:
+            thinning = None
+            if reader.open().scale.is_molecules and study.samples is None:  # t* compares cells
+                kept = kept_shares(timeline, null.exposure, drift)
+                thinning = Thinning(timeline, kept, null.shifts, hashes)
+            trend = TrendTest(timeline, null, min_cells)
+            statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
+        return Request(order, statistics)
+
+    leak = null.leak if seeks_leak else np.nan
+    return Plan(request, float(np.exp(np.ptp(drift))), leak)
 
 
 def _confirm_among_samples(
@@ -122,10 +179,8 @@ def _sharing_compilation(
     """A second process compiles about half of what the test needs."""
 
     def case() -> dict[str, bool]:
-        if adjustments:
-            return {"is_tied": adjustments[0].has_few_times}
-        times = study.lineages[0].times
-        return {"is_tied": len(np.unique(times)) < len(times)}
+        has_ties = pd.Index(study.lineages[0].times).has_duplicates
+        return {"is_tied": adjustments[0].has_few_times if adjustments else has_ties}
 
     packages = [] if study.depth is None else ["ptde.stats.curves"]
     when = test and study.workers.count > 1

@@ -121,7 +121,7 @@ def _test_lineages(study: Study, reader: Reader) -> Result:
     }
     if study.arguments.weights is not None:
         details["min_weight"] = float(study.arguments.min_weight)
-    scale = reader.open(needs_counts=study.depth is not None).scale
+    scale = reader.open(needs_counts=study.depth is not None).scale.name
     return Result(
         join_lineages(study, [_table(study, fit) for fit in fits], "peak", "onset"),
         record("association", study, scale, [len(fit.order.cells) for fit in fits], details),
@@ -195,7 +195,7 @@ min_weight, n_jobs, progress
     (1, 7)
     """
     study = describe_study(Arguments.of(locals()))
-    with Reader.of(study) as reader:
+    with Reader(study) as reader:
         curves = {fit.name: fit.trends for fit in fit_lineages(study, reader, test=False)[1]}
     return tidy_trends(curves, "lineage" if study.has_lineage_column else None)
 

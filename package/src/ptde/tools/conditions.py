@@ -104,7 +104,7 @@ def _compare_conditions(study: Study, reader: Reader) -> Result:
     if study.samples is not None:
         details["n_samples"] = [len(contrast.blocks) for contrast in contrasts]
     n_cells = [len(contrast.cells) for contrast in contrasts]
-    parameters = record("condition", study, reader.open().scale, n_cells, details)
+    parameters = record("condition", study, reader.open().scale.name, n_cells, details)
     return Result(join_lineages(study, tables, "peak"), parameters)
 
 

@@ -44,7 +44,7 @@ def find_curves(
     """
     if trends is not None:
         return [_read_curves(study.dataset, trends, each.name, genes) for each in lineages]
-    with collect_notices(quiet=True), Reader.of(study) as reader:
+    with collect_notices(quiet=True), Reader(study) as reader:
         _, fits = fit_lineages(replace(study, lineages=lineages, genes=genes), reader, test=False)
     curves = [fit.trends for fit in fits]
     if depths is not None:
@@ -64,7 +64,7 @@ def sample_curves(
     """
     assert study.samples is not None
     curves = []
-    with collect_notices(quiet=True), Reader.of(study) as reader:
+    with collect_notices(quiet=True), Reader(study) as reader:
         lineages = on_one_scale(replace(study, lineages=lineages), reader).lineages
         depth = depth_by_row(reader, lineages)
         for lineage in lineages:

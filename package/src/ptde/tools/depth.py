@@ -74,7 +74,7 @@ def depth_of_all_cells(study: Study) -> Floats:
     if study.depth is not None and study.depth.values is not None:
         return study.depth.values
     cells = np.arange(len(study.dataset.cells))
-    with Reader.of(study) as reader:
+    with Reader(study) as reader:
         total = _usable_source(study, reader, cells).values
         return reader.depth(cells) if total is None else total
 

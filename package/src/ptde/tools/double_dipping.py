@@ -85,7 +85,7 @@ def _cross_fit(study: Study, infer: Infer, n_folds: int, seed: int) -> pd.DataFr
         raise InputError(f"`n_folds` must be a whole number from 2 to {n_genes}, not {n_folds!r}.")
     folds = np.random.default_rng(seed).permutation(n_genes) % n_folds
     results, first = [], None
-    with Reader.of(study) as reader:
+    with Reader(study) as reader:
         for fold in tqdm(range(n_folds), "Folds", disable=not study.workers.progress):
             others = folds != fold
             time = _infer_time(

@@ -13,7 +13,6 @@ from ptde.inputs.study import Study
 from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
 from ptde.result import Result
 from ptde.stats.combine import cauchy
-from ptde.stats.samples.branches import parting
 from ptde.tools.comparison import LOG_2, compare, with_depth
 from ptde.tools.reader import Reader
 from ptde.tools.running import record, run_test
@@ -112,7 +111,7 @@ def _compare_lineages(study: Study, reader: Reader) -> Result:
     ]
     shown = pairs if study.arguments.pairwise or len(pairs) == 1 else [_overall(pairs)]
     n_cells = [len(lineage.cells) for lineage in study.lineages]
-    parameters = record("lineage", study, reader.open().scale, n_cells, {})
+    parameters = record("lineage", study, reader.open().scale.name, n_cells, {})
     return Result(pd.concat([_table(study, pair) for pair in shown]), parameters)
 
 
@@ -125,7 +124,7 @@ def _compare_pair(
 ) -> _Pair:
     found = compare(study, reader, design.contrast, [study.lineages[each] for each in numbers])
     by_window = found.differences.by_window()
-    parted = parting(found.differences, by_window, design.contrast.bins)
+    parted = found.differences.parting(by_window, design.contrast.bins)
     log_pvalue, score = found.beyond_least_change(parted.log_pvalue, by_window)
     higher, log_pvalue_end = np.where(parted.sign > 0, 0, 1), found.column(parted.log_pvalue_end)
     columns: Columns = {

@@ -2,17 +2,14 @@
 
 from contextlib import ExitStack
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from ptde._compiled.jit import Floats
-from ptde._compiled.workers import Workers
 from ptde.design.strata import hash_names
 from ptde.inputs.counts import counts_decoding, open_dataset
-from ptde.inputs.dataset import Dataset
 from ptde.inputs.study import Study
-from ptde.inputs.types import Values
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
 from ptde.matrix.slab import Decoding
@@ -31,19 +28,16 @@ class Reader(ExitStack):
     """The matrix is opened at first need, so that mistakes in other arguments show before any
     slow pass. It stays open until the `with` block ends."""
 
-    def __init__(self, dataset: Dataset, workers: Workers, values: Values = "auto") -> None:
+    def __init__(self, study: Study) -> None:
         super().__init__()
-        self.dataset, self.workers, self.values = dataset, workers, values
+        self.dataset, self.workers = study.dataset, study.workers
+        self._values = study.arguments.values
         self._opened: dict[bool, Opened] = {}
         self._last_depth = np.empty(0, np.intp), np.empty(0)
 
-    @classmethod
-    def of(cls, study: Study) -> Self:
-        return cls(study.dataset, study.workers, study.arguments.values)
-
     def open(self, needs_counts: bool = True) -> Opened:
         if needs_counts not in self._opened:
-            opening = open_dataset(self.dataset, self.workers, self.values, needs_counts)
+            opening = open_dataset(self.dataset, self.workers, self._values, needs_counts)
             self._opened[needs_counts] = Opened(*self.enter_context(opening))
         return self._opened[needs_counts]
 

@@ -11,7 +11,6 @@ from ptde._compiled.blas import one_blas_thread
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.study import Study, describe_study
 from ptde.inputs.types import Arguments
-from ptde.matrix.scale import Scale
 from ptde.notices import collect_notices
 from ptde.result import Parameters, Plain, Result, check_key
 from ptde.tools.reader import Reader
@@ -34,7 +33,7 @@ def run_test(
         study = describe_study(arguments, None if reader is None else reader.dataset)
         if arguments.key_added is not None:
             check_key(study.dataset.adata, arguments.key_added)
-        with one_blas_thread(), Reader.of(study) as own:
+        with one_blas_thread(), Reader(study) as own:
             result = replace(test(study, reader or own), notices=notices)
     if arguments.key_added is not None:
         result.store(study.dataset.adata, arguments.key_added)
@@ -42,7 +41,7 @@ def run_test(
 
 
 def record(
-    test: str, study: Study, scale: Scale, n_cells: list[int], details: Mapping[str, Plain]
+    test: str, study: Study, scale: str, n_cells: list[int], details: Mapping[str, Plain]
 ) -> Parameters:
     """`n_cells` counts the cells that were used in each lineage."""
     given, arguments, vectors = study.arguments, {}, []
@@ -64,7 +63,7 @@ def record(
     return Parameters(
         test=test,
         matrix=study.dataset.source,
-        scale=scale.name,
+        scale=scale,
         depth="none" if study.depth is None else study.depth.name,
         covariates=[covariate.name for covariate in study.covariates],
         covariate_kinds=[covariate.kind for covariate in study.covariates],

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ptde._compiled.jit import Floats
+from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
+from ptde.design.bins import TimeBins
 from ptde.design.contrast import Contrast
 from ptde.stats.combine import cauchy
 from ptde.stats.composition import common_coefficients, factors_by_unit
@@ -21,6 +23,16 @@ _MOST_COLUMNS = 40  # with many groups, each gets fewer terms
 _TRAINING_GENES = 256  # well expressed ones, which set composition and a typical gene's variances
 _CENTRING_GENES = 1000  # which set the difference that most genes share
 _CHUNK_ENTRIES = 2**15  # of units x bins x genes, so that the arrays stay in the cache
+_PARTED = 0.25  # the share of the clearest log ratio from which branches count as apart
+
+
+class Parting(NamedTuple):
+    """A difference between two branches: how sure it is, which way it goes, and from when."""
+
+    log_pvalue: Floats
+    log_pvalue_end: Floats
+    sign: Floats  # of the clearest difference
+    first_window: Longs  # of the unbroken stretch that leads up to that
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,20 @@ class Differences:
         assert self.local is not None
         n_windows = self.local.z.shape[1] // self.overall.z.shape[1]
         return self.local.estimates(self.n_contrasts, n_windows)
+
+    def parting(self, by_window: Estimates, bins: TimeBins) -> Parting:
+        assert self.local is not None
+        n_windows, _, n_genes = by_window.values.shape
+        at_end = Scores(*(field[..., -n_genes:] for field in self.local)).log_pvalue(slice(None))
+        # Branches mostly start together and drift apart, so that course has a test of its own.
+        widening = self.overall.log_pvalue_towards(np.linalg.pinv(self.basis) @ bins.centres)
+        tests = [widening, *(self.log_pvalue(0, last) for last in (1, 3, self.basis.shape[1]))]
+
+        place = by_window.clearest()
+        clearest, windows = by_window.values[place], np.arange(n_windows)[:, None]
+        is_close = by_window.values[:, 0] * np.sign(clearest) < _PARTED * np.abs(clearest)
+        first = np.where(is_close & (windows < place[0]), windows + 1, 0).max(axis=0)
+        return Parting(cauchy(tests, np.ones(len(tests))), at_end, np.sign(clearest), first)
 
 
 def differences(

@@ -1,6 +1,6 @@
 """From counts summed by unit and bin to each unit's log ratio to the common trend.
 
-Only this step of a comparison assumes counts; the later ones take log ratios and their precisions.
+This is the count model of a comparison: the mixed model takes only log ratios and their precisions.
 Genes lie along the last axis of every array, so that each step is a few long loops.
 """
 
