@@ -58,7 +58,7 @@ def _k_means(shapes: Floats, starts: list[Floats]) -> list[Labels]:
     """A grouping from each set of starting centres."""
     from sklearn.cluster import KMeans  # slow to import
 
-    with threadpool_limits(1):  # threads would ignore `n_jobs`, and change the rounding
+    with threadpool_limits(1, "openmp"):  # threads would ignore `n_jobs`, and change the rounding
         fits = [KMeans(len(centres), init=centres, tol=0).fit(shapes) for centres in starts]
     return [np.unique(fit.labels_, return_inverse=True)[1] for fit in fits]
 

@@ -7,7 +7,7 @@ earlier siblings, so in each tier a query reads one number and an update adds on
 import numpy as np
 
 from ptde._compiled.intrinsics import LANE_BITS, LANES, load_vector, store_vector
-from ptde._compiled.jit import Floats, Ints, at, inner, routine, wide
+from ptde._compiled.jit import Floats, Ints, at, inner, routine
 
 Tree = tuple[Ints, Floats, int]  # counts, sums, the highest level
 STRETCH = 256  # cells that a sweep takes at a time, so that their numbers stay in the cache
@@ -23,18 +23,11 @@ def _tier_size(highest: int) -> int:
 
 @routine
 def new_tree(n_levels: int) -> Tree:
-    size, highest = LANES, n_levels
+    size, highest = 0, n_levels
     while highest:
         size += _tier_size(highest)
         highest >>= LANE_BITS
-    counts, sums = np.zeros(size, np.int32), np.zeros(size)
-    return counts[_to_cache_line(counts) :], sums[_to_cache_line(sums) :], n_levels - 1
-
-
-@inner
-def _to_cache_line(array: np.ndarray) -> int:
-    # A vector that straddles two cache lines is slow to read back.
-    return (-wide(array.ctypes.data) & 63) // array.itemsize
+    return np.zeros(size, np.int32), np.zeros(size), n_levels - 1
 
 
 @inner
