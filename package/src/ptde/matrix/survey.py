@@ -27,9 +27,10 @@ class Survey(NamedTuple):
     stores_zeros: bool  # in a sparse matrix
     is_disordered: bool  # some indices do not rise, or leave the shape; the rest is then partial
 
-    def plus(self, other: Any) -> "Survey":
+    def plus(self, other: "Survey") -> "Survey":
         """The survey of two parts of a matrix together."""
-        return Survey._make(map(np.add, self, other))
+        fields: Any = zip(self, other, strict=True)
+        return Survey._make(np.add(*pair) for pair in fields)
 
     @property
     def is_counts(self) -> bool:
