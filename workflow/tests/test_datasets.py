@@ -48,7 +48,13 @@ def test_a_download_is_kept_only_with_the_right_checksum(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("loader", "prepared"), [("pancreas", "pancreas_15958genes"), ("paul", "paul15_3004genes")]
+    ("loader", "prepared"),
+    [
+        ("pancreas", "pancreas_15958genes"),
+        ("paul", "paul15_3004genes"),
+        ("bone-marrow", "bonemarrow_8donors"),
+        ("mixtures", "cell_mixtures_4plates"),
+    ],
 )
 def test_a_loader_gives_the_published_cells(loader, prepared, real_data, server, tmp_path, project):
     if not (sources := os.environ.get("PTDE_TEST_SOURCES")):
@@ -61,8 +67,10 @@ def test_a_loader_gives_the_published_cells(loader, prepared, real_data, server,
     theirs = anndata.read_h5ad(real_data / f"{prepared}.h5ad")
     assert (ours.X != theirs.X).nnz == 0
     assert ours.var_names.equals(theirs.var_names)
+    theirs.obs["pseudotime"] = theirs.obs.filter(like="to_H").max(axis=1).astype("Int64")
     pd.testing.assert_frame_equal(ours.obs.astype(str), theirs.obs[ours.obs.columns].astype(str))
-    np.testing.assert_array_equal(ours.obsm["X_umap"], theirs.obsm["X_umap"])
+    for name, points in ours.obsm.items():
+        np.testing.assert_array_equal(points, theirs.obsm[name])
 
 
 def test_a_loaders_files_come_from_the_mirror(server, tmp_path, project):

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from support import make_case
 
 from benchmark.data import cases, datasets, inference
@@ -22,7 +22,7 @@ def draw(folder, *arguments, **settings):
 @pytest.fixture(scope="module")
 def pbmc(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pbmc")
-    datasets.load(plugins.locate("loader", "pbmc"), folder / "loaded.h5ad")
+    datasets.load(plugins.locate("loader", "pbmc"), [], folder / "loaded.h5ad")
     datasets.prepare(folder / "loaded.h5ad", folder, Selection([], {}, 0), 0)
     write_table(pd.DataFrame({"pseudotime": np.arange(700)}), folder / "given.tsv")
     inference.assign(folder)
@@ -126,3 +126,35 @@ def test_names_that_look_like_formulas_are_quoted_and_come_back(tmp_path):
     write_table(pd.DataFrame({"gene": names}), tmp_path / "genes.tsv")
     assert (tmp_path / "genes.tsv").read_text().split()[1:4] == ["'=A1", "''=A1", "'-x"]
     assert read_table(tmp_path / "genes.tsv")["gene"].tolist() == names
+
+
+def as_reference(folder, means, **columns):
+    obs = pd.DataFrame(columns).rename(index=str)
+    counts = sparse.csr_matrix(np.random.default_rng(0).poisson(means))
+    cases.write(folder, anndata.AnnData(counts, obs), None, [], 0)
+    inference.assign(folder)
+    return folder
+
+
+def test_planting_in_donors_lowers_de_genes_in_whole_donors(tmp_path):
+    donors = np.repeat(list("abcdef"), 100)
+    real = as_reference(
+        tmp_path / "real", np.full((600, 200), 20), sample=donors, pseudotime=range(600)
+    )
+    counts, obs, is_de = draw(tmp_path, "planted-donors", 600, 200, real)
+    assert obs.groupby("condition", observed=True)["sample"].nunique().tolist() == [3, 3]
+    found = varies(counts, obs["condition"].to_numpy())
+    assert found[is_de == 0].mean() < 0.04 and found[is_de == 1].all()
+
+
+def test_the_mixtures_truth_comes_from_wells_that_no_method_sees(tmp_path):
+    first, second = np.repeat([[9, 0, 3, 7, 1], [0, 9, 3, 1, 7]], 30, axis=1)
+    fold = np.repeat([1, 4, 1 / 4], [80, 10, 10])
+    means = 5 * (9 - first[:, None] + np.outer(first, fold))
+    wells = {"H2228": first, "HCC827": second, "pseudotime": 3 + np.maximum(first, second)}
+    counts, obs, is_de = draw(
+        tmp_path, "mixtures", 90, 100, as_reference(tmp_path / "real", means, **wells)
+    )
+    assert obs["pseudotime"].max() == 10 and is_de.sum() == 20
+    branches = [counts[obs[name] == 0].mean(axis=0) for name in ("weight1", "weight2")]
+    assert list(np.abs(np.log(branches[0] / branches[1])) > 0.3) == list(is_de)
