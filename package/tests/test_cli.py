@@ -114,6 +114,29 @@ def test_conditions(adata, capsys, arguments, options):
     assert f"The replicates are {replicates}" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("groups", "reference"),
+    [(["WT", "null"], None), (["01", "02", "03"], None), (["2", "10", "None"], "None")],
+)
+def test_conditions_from_a_sample_sheet(adata, groups, reference):
+    sheet = pd.DataFrame({"plate": range(21), "group": np.resize(groups, 21)})
+    sheet[::-1].to_csv("sheet.csv", index=False)
+    labels = pd.Categorical(sheet["group"][adata.obs["plate"]], groups)
+    labels = pd.Series(labels, adata.obs_names, name="group")
+    expected = ptde.condition_test(adata, "time", labels, samples="plate", reference=reference)
+    arguments = "--sample-sheet sheet.csv --samples plate --condition group"
+    arguments += f" --reference {reference}" if reference else ""
+    assert_writes(f"cells.h5ad --pseudotime time {arguments}", expected, "conditions")
+
+
+def test_a_sheet_of_libraries_names_their_donors(adata):
+    sheet = pd.DataFrame({"library": range(20), "donor": np.arange(20) // 2})
+    sheet.to_csv("sheet.csv", index=False)
+    expected = ptde.association_test(adata, "time", samples=adata.obs["plate"] // 2)
+    arguments = "--cell-table cells.csv --sample-sheet sheet.csv --sheet-key plate --samples donor"
+    assert_writes(f"cells.h5ad --pseudotime time {arguments}", expected)
+
+
 def test_conditions_must_be_told_the_samples(capsys):
     arguments = "conditions cells.h5ad --pseudotime time --condition arm -o out.tsv"
     with pytest.raises(SystemExit):
@@ -227,6 +250,7 @@ def test_no_discovery_replaces_earlier_plots(folder, capsys):
         ("cells.h5ad --pseudotime day", "--time-order"),
         ("cells.h5ad --pseudotime day --time-order d0 d2", "lacks 'd10'"),
         ("cells.h5ad --pseudotime time --genes Sept2", "Nearest names: 'SEPT2'"),
+        ("cells.h5ad --pseudotime time --sample-sheet cells.csv", "needs --samples or --sheet-key"),
         ("cells.h5ad --pseudotime time --use-raw", "no .raw"),
         ("cells.h5ad --pseudotime time --min-cells 0", "--min-cells"),
         ("cells.h5ad --pseudotime time --n-modules 3", "needs --modules"),

@@ -31,8 +31,8 @@ def save(folder, text, name="cells.csv"):
     return folder / name
 
 
-def join(folder, text, cells=CELLS, keys=("time",), name_column=None, **options):
-    return CellTable(save(folder, text), keys, name_column).join(pd.Index(cells), **options)
+def join(folder, text, cells=CELLS, keys=("time",), name_column=None, skip=False, **options):
+    return CellTable(save(folder, text), keys, name_column, skip).join(pd.Index(cells), **options)
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_unclear_tables_name_the_cause(tmp_path, text, message):
 
 
 def test_unlisted_cells_are_left_out_only_on_request(tmp_path):
-    joined = join(tmp_path, "cell,time\n007,2\nAAC-1,1\n", skip_unlisted=True)
+    joined = join(tmp_path, "cell,time\n007,2\nAAC-1,1\n", skip=True)
     np.testing.assert_array_equal(joined["time"], [1, 2, np.nan, np.nan])
 
 
@@ -138,6 +138,22 @@ def test_row_numbers_are_not_taken_for_numbered_cells(tmp_path):
 def test_accents_match_however_they_are_stored(tmp_path):
     text = "cell,donor\nAAC-1,Zo\u00e9\n007,Zoe\u0301\nNA,Ann\n1e5,Ann\n"
     assert list(join(tmp_path, text, keys=["donor"])["donor"].cat.codes) == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "labels", [["WT", "null"], ["NULL", "het"], ["None", "drug"], ["01", "02", "10"], ["01", "1"]]
+)
+def test_labels_are_kept_as_they_are_spelt(tmp_path, labels):
+    column = np.resize(labels, 3).tolist()
+    text = pd.Series([*column, "NA"], CELLS, name="group").to_csv()
+    joined = join(tmp_path, text, keys=["group"], either=["group"])["group"]
+    assert list(joined[:3]) == column
+    assert joined.isna().iloc[3]
+
+
+def test_among_times_null_is_missing_and_01_is_one(tmp_path):
+    text = "cell,time\nAAC-1,01\n007,02\nNA,NULL\n1e5,10\n"
+    np.testing.assert_array_equal(join(tmp_path, text)["time"], [1, 2, np.nan, 10])
 
 
 def test_labels_are_not_merged_as_numbers(tmp_path):

@@ -13,7 +13,10 @@ from ptde.errors import InputError, ReadError, reading, some_of, unknown_name
 from ptde.inputs.dataset import as_numbers
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import open_text
+from ptde.io.keyed_table import KeyedTable
 from ptde.io.matrices import kind_of, open_file
+from ptde.io.numbers import is_missing
+from ptde.io.sample_sheet import SampleSheet
 
 logger = logging.getLogger("ptde")
 
@@ -41,8 +44,12 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
     keys += filter(None, [args.condition, args.samples])
     if depth_option(args) not in (None, "auto"):
         keys.append(args.depth)
+    sheet = _sample_sheet(args, keys)
+    if sheet:
+        keys.append(sheet.sample_key)
     table = _cell_table(args, keys)
-    own_keys = [key for key in keys if table is None or key not in table.columns]
+    supplied = [*(table.columns if table else ()), *(sheet.headings if sheet else ())]
+    own_keys = [key for key in keys if key not in supplied]
     if table and kind_of(args.data) in ("text", "10x"):
         for key in own_keys:
             if key not in table.headings:
@@ -57,8 +64,12 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
         cells_in=args.cells_in,
         progress=not args.quiet,
     ) as adata:
+        kinds = _kinds_of_keys(args)
         if table:
-            _join(adata, table, args)
+            _add_columns(adata, table, table.join(adata.obs_names, **kinds))
+        if sheet:
+            samples = _column(adata, sheet.sample_key, "--sample-sheet")
+            _add_columns(adata, sheet, sheet.join_cells(samples, **kinds))
         for key in args.batch:
             adata.obs[key] = _column(adata, key, "--batch").astype("category")
         for key in args.amount:
@@ -73,7 +84,7 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
 
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
     if args.cell_table:
-        table = CellTable(args.cell_table, keys, args.cell_column)
+        table = CellTable(args.cell_table, keys, args.cell_column, args.skip_unlisted)
         if not table.headings:
             raise table.lacks(keys[0])
         return table
@@ -85,10 +96,26 @@ def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:
     return None
 
 
-def _join(adata: AnnData, table: CellTable, args: Namespace) -> None:
+def _sample_sheet(args: Namespace, keys: list[str]) -> SampleSheet | None:
+    if not args.sample_sheet:
+        if args.sheet_key:
+            raise InputError("--sheet-key needs --sample-sheet.")
+        return None
+    if not (sample_key := args.sheet_key or args.samples):
+        raise InputError("--sample-sheet needs --samples or --sheet-key, to find each cell's row.")
+    return SampleSheet(args.sample_sheet, keys, sample_key)
+
+
+def _kinds_of_keys(args: Namespace) -> dict[str, list[str]]:
+    """The keys that the options declare to be labels, and those that may be labels or amounts."""
     labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
-    labels += filter(None, [args.samples])
-    joined = table.join(adata.obs_names, labels=labels, skip_unlisted=args.skip_unlisted)
+    labels += filter(None, [args.samples, args.sheet_key, args.reference and args.condition])
+    numbers = [*args.amount, *args.pseudotime, *args.weights, args.depth]
+    either = [key for key in (*args.covariate, args.condition) if key not in numbers]
+    return {"labels": labels, "either": either}
+
+
+def _add_columns(adata: AnnData, table: KeyedTable, joined: pd.DataFrame) -> None:
     for key in joined:
         heading = table.headings.get(key)
         if key in adata.obs or key in adata.obsm:
@@ -97,14 +124,7 @@ def _join(adata: AnnData, table: CellTable, args: Namespace) -> None:
             logger.info("Using %r from %s, not from obs.", key, table.path)
         elif heading not in (None, key):
             logger.info("Using column %r of %s as %r.", heading, table.path, key)
-        # Text has no dtype. Whole numbers may be labels, which the test asks about for integers.
-        may_label = key in (*args.covariate, args.condition)
-        adata.obs[key] = _whole_as_integers(joined[key]) if may_label else joined[key]
-
-
-def _whole_as_integers(column: pd.Series) -> pd.Series:
-    is_whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all()
-    return column.astype("Int64") if is_whole and column.abs().max() < 2**53 else column
+        adata.obs[key] = joined[key]
 
 
 def _column(adata: AnnData, key: str, option: str) -> pd.Series:
@@ -117,7 +137,8 @@ def _ordered(times: pd.Series, order: list[str]) -> pd.Categorical:
     if len(set(order)) < len(order):
         raise InputError("--time-order names a time point twice.")
     labels = times.astype("string")
-    unplaced = [label for label in labels.dropna().unique() if label not in order]
+    unlisted = labels[~labels.isin(order)].dropna().unique()
+    unplaced = [label for label in unlisted if not is_missing(label)]
     if unplaced:
         raise InputError(f"--time-order lacks {some_of(unplaced)}, found in {times.name!r}.")
-    return pd.Categorical(labels, categories=order, ordered=True)
+    return pd.Categorical(labels.where(labels.isin(order)), categories=order, ordered=True)

@@ -30,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="ptde", description="Find genes that change along single-cell pseudotime."
     )
     parser.add_argument("--version", action="version", version=f"ptde {__version__}")
-    parser.set_defaults(condition=None, samples=None, trends=None, modules=None)
+    parser.set_defaults(condition=None, reference=None, samples=None, trends=None, modules=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(
@@ -54,9 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
             "-q", "--quiet", action="store_true", help="print only warnings and errors"
         )
         _add_matrix(command.add_argument_group("matrix"))
-        _add_cells(
-            command.add_argument_group("cells (a KEY is a column of obs or of --cell-table)")
-        )
+        _add_cells(command.add_argument_group("cells (a KEY is a column of obs or of a table)"))
         _add_design(design := command.add_argument_group("design"))
         _add_output(output := command.add_argument_group("output"))
         return design, output
@@ -154,6 +152,17 @@ def _add_cells(group: argparse._ArgumentGroup) -> None:
         "--skip-unlisted",
         action="store_true",
         help="leave out cells that the table lacks, instead of stopping",
+    )
+    group.add_argument(
+        "--sample-sheet",
+        type=Path,
+        metavar="FILE",
+        help="CSV or TSV table with a row for each sample, joined on --samples",
+    )
+    group.add_argument(
+        "--sheet-key",
+        metavar="KEY",
+        help="join it on this instead, as for a row per library and donors as --samples",
     )
 
 

@@ -83,7 +83,7 @@ def _test(
 
 
 def _inputs(args: Namespace) -> list[Path]:
-    others = [path for path in (args.cell_table, args.genes_file) if path]
+    others = [path for path in (args.cell_table, args.sample_sheet, args.genes_file) if path]
     for path in (args.data, *others):
         if not path.exists():
             raise InputError(f"{path} does not exist.")

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ptde.errors import InputError
 
-_MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>", "null"})
+_NO_LABEL = frozenset({"", "na", "nan", "n/a", "#n/a", "<na>"})
+_NO_NUMBER = _NO_LABEL | {"null"}  # among labels, that is a genotype
 _NUMBER = re.compile(r"\s*[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)\s*", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?\s*")
@@ -17,7 +18,11 @@ _FRACTION = re.compile(r"([.,])\d+\s*$")
 
 
 def is_missing(text: str) -> bool:
-    return text.strip().lower() in _MISSING
+    return text.strip().lower() in _NO_NUMBER
+
+
+def is_missing_label(text: str) -> bool:
+    return text.strip().lower() in _NO_LABEL
 
 
 def is_number(text: str) -> bool:
