@@ -90,7 +90,8 @@ def _bumps(centres: Floats) -> Floats:
     columns = [np.empty((len(centres), 0))]
     for width in _BUMP_WIDTHS if len(centres) >= _FEWEST_BINS_FOR_BUMPS else ():
         grid = np.linspace(0.0, 1.0, round(1.0 / (_BUMP_SPACING * width)) + 1)
-        nearest = np.unique(np.abs(np.subtract.outer(grid, centres)).argmin(axis=1))
+        # A point often lies midway between two bins, and rounding error must not choose.
+        nearest = np.unique(np.abs(np.subtract.outer(grid, centres)).round(12).argmin(axis=1))
         distances = np.abs(np.subtract.outer(centres, centres[nearest])) / width
         columns.append(np.where(distances < 6.0, np.exp(-0.5 * np.minimum(distances, 6.0) ** 2), 0))
     return np.hstack(columns)
