@@ -45,8 +45,6 @@ PATCHES: dict[str, dict[str, Any]] = {
     "Composition: damping of rare genes": {"stats.composition._UNDAMPED_COUNTS": 1e-9},
     "Robust fit: Student's start": {"stats.across_genes._STUDENT_STEPS": 0},
     "Robust fit: bisquare": {"stats.across_genes._OUTLYING": 1e9},
-    "Programs: least counts": {"stats.shared.programs._FEWEST_COUNTS": 1e-9},
-    "Programs: genes for each": {"stats.shared.programs._GENES_PER_PROGRAM": 1},
     "Programs: further refinements": {"stats.shared.fit._MOST_REFINEMENTS": 1},
     "Leak: early exit": {"stats.shared.leak._HINT": 0.0},
     "Leak: rising limit": {"stats.shared.leak._LEAK_PER_RATIO": 0.0},
@@ -54,8 +52,7 @@ PATCHES: dict[str, dict[str, Any]] = {
     "Leak: change outside programs": {"stats.shared.leak._OUTSIDE_SHARES": ALWAYS},
     "Leak: typical gene's change": {"stats.shared.leak._TYPICAL_CHANGES": NEVER},
     "Leak: best-measured genes": {"stats.shared.leak._BEST_GENES": 1.0},
-    "Leak: none within chance": {"stats.shared.leak._CHANCE_MULTIPLES": ALWAYS},
-    "Leak: ramp at chance": {"stats.shared.leak._CHANCE_MULTIPLES": (1.0, 1.0 + 1e-9)},
+    "Leak: none within chance": {"stats.shared.leak._chance": lambda *_: 0.0},
     "Leak: second round": {"stats.shared.leak._ROUNDS": 1},
     "Leak: largest shift": {"stats.shared.leak._LARGEST_SHIFT": 30.0},
     "Trend: inflation": {"stats.trend.genes._inflation": lambda leak: 1.0},
@@ -64,18 +61,12 @@ PATCHES: dict[str, dict[str, Any]] = {
     "Trend: Poisson's unit": {"stats.trend.genes._poisson_dispersion": lambda dispersions: 1.0},
     "Trend: pooled variance, rare genes": {"stats.trend.genes._KURTOSIS_VARIANCE": 0.0},
     "Trend: pooled variance, covariates": {"stats.trend.genes._FEATURE_VARIANCE": 0.0},
-    "Trend: collinear terms dropped": {"stats.trend.scores._LEAST_NEW_VARIANCE": 0.0},
     "Trend: sample of term moments": {"stats.trend.tables._MOST_POINTS": 10**9},
-    "Trend: shrinkage": {"stats.trend.tails._LEAST_SHRINKAGE": 1.0},
-    "Trend: widening": {"stats.trend.tails._WIDENING": 0.0},
-    "Bumps: narrow": {"stats.trend.tables._BUMP_WIDTHS": (0.03,)},
-    "Bumps: wide": {"stats.trend.tables._BUMP_WIDTHS": (0.014,)},
+    "Bumps": {"stats.trend.tables._FEWEST_BINS_FOR_BUMPS": 10**9},
     "Bumps: none in few bins": {"stats.trend.tables._FEWEST_BINS_FOR_BUMPS": 0},
-    "Bumps: dips weigh less": {"stats.trend.scores._DIP_WEIGHT": 1.0},
     "Parts: learnt weights": {"stats.trend.weights._PRIOR_GENES": 1e9},
     "Parts: clear genes left out": {"stats.trend.weights._BEYOND_DOUBT": 1e3},
     "Parts: prior weight": {"stats.trend.weights._PRIOR_GENES": 0.0},
-    "Parts: bumps weigh less": {"stats.trend.weights._BUMP_SHARE": 1.0},
     "Combination: cap on p-values": {"stats.combine._LARGEST": 1 - 1e-12},
     "Combination: weight of t\\*": {"stats.joint._TAU_STAR_SHARES": (0.5, 0.5)},
     "Thinning: only a clear drift": {
@@ -90,7 +81,6 @@ PATCHES: dict[str, dict[str, Any]] = {
     "Strata: smaller if confounded": {"design.strata._SMALLEST_STRATUM": 64},
     "Strata: floor under spread": {"design.strata._LEAST_SPREAD": 1e-9},
     "Strata: time points pooled": {"design.strata._holds_times_evenly": lambda *_: False},
-    "Strata: not pooled if confounded": {"design.strata._CHANCE_EVIDENCE": np.inf},
 }
 
 
@@ -143,6 +133,14 @@ def staged(data: Simulated, rng: np.random.Generator) -> Simulated:
     data = with_covariate(data, rng, noise=0.05, batches=4)
     own = rng.integers(4, size=data.counts.shape[1]).astype(str)
     return replace(data, counts=data.counts * (np.asarray(data.cells["x"])[:, None] == own))
+
+
+def unfiltered(data: Simulated, rng: np.random.Generator) -> Simulated:
+    """With 5,000 more flat genes, each in a handful of cells."""
+    totals = np.asarray(data.counts.sum(axis=1)).ravel()
+    rare = rng.poisson(np.outer(totals / totals.mean(), rng.uniform(0.001, 0.01, 5000)))
+    is_de = np.append(data.is_de, np.zeros(5000))
+    return replace(data, counts=np.hstack([data.counts, rare]), is_de=is_de)
 
 
 def as_reads(data: Simulated, rng: np.random.Generator) -> Simulated:
@@ -210,25 +208,23 @@ def built_in_scenarios() -> dict[str, Scenario]:
             weak(1000), thinned, chance=lambda _, rng: np.where(rng.random(1000) < 0.1, 0.003, 1)
         ),
         "spread and empty cells": altered(
-            altered(simulated("dispersion", 2000, 1000), thinned, chance=spreading),
+            altered(weak(2000, 1000), thinned, chance=spreading),
             thinned,
             chance=lambda _, rng: np.where(rng.random(2000) < 0.002, 0.01, 1),
         ),
-        "20 cells": fitted(20, 1000, effect=2),
         "inferred, half as strong": altered(fitted(4000, 1000, effect=0.55), inferred),
-        "programs, 60 genes": simulated("programs", 4000, 60, de_fraction=0.4),
         "close covariate": altered(weak(3000, 1000), with_covariate, noise=0.1, effect=1),
         f"{ALONE}, close covariate": altered(weak(3000, 500), with_covariate, noise=0.1, effect=1),
         f"{ALONE}, time points": weak(600, 1000, time_points=3, batches=2),
-        f"{ALONE}, covariate, time points": altered(
-            weak(600, 1000, time_points=3), with_covariate, noise=2.5, effect=1
-        ),
         "null, 40 cells": null(40),
         "null, one stage each": among_common_genes(altered(null(300, means=(0.03, 1)), staged)),
         "null, rare": rare,
         "null, rare, tied": among_common_genes(null(500, means=(0.01, 0.05), ties=(0.9,))),
         "null, rare, time points": among_common_genes(
             null(500, means=(0.01, 0.05), ties=(0.8, 0.15, 0.04, 0.01))
+        ),
+        "null, rare, two times": among_common_genes(
+            null(500, means=(0.01, 0.05), ties=(0.95, 0.05))
         ),
         "null, rare, batches": altered(rare, with_covariate, noise=0.25, batches=4),
         "null, rare, covariate": altered(rare, with_covariate, noise=0.25),
@@ -324,9 +320,9 @@ def main() -> None:
     logging.getLogger("ptde").setLevel(logging.ERROR)
 
     scenarios = built_in_scenarios() | (scenarios_in(args.scenarios) if args.scenarios else {})
-    scenarios |= {
-        f"{Path(file).stem}, {key}": beside_real_genes(file, key) for file, key in args.cells
-    }
+    for file, key in args.cells:
+        name, scenario = Path(file).stem.split("_")[0], beside_real_genes(file, key)
+        scenarios[f"real: {name}"] = altered(scenario, unfiltered)
     drawn = {}
     for name, scenario in scenarios.items():
         for seed in args.seeds if any(text in name for text in args.where) else ():

@@ -113,50 +113,43 @@ def term_moments(t, e, in_s, in_b):
     return chance @ delta**2, chance @ delta**3, chance @ G**3 @ chance, A4
 
 
-def slow_pvalue(U, V, R3, R4, R6, nu, A1, A2, A3, A4):
+def slow_pvalue(U, V, R3, R4, R6, A1, A2, A3, A4):
     kept = []
     for k in range(len(U)):
         explained = V[k, kept] @ np.linalg.solve(V[np.ix_(kept, kept)], V[kept, k])
-        if explained < 0.99 * V[k, k]:
+        if V[k, k] - explained > 1e-9 * V[0, 0]:
             kept.append(k)
     Q, q = U[kept] @ np.linalg.solve(V[np.ix_(kept, kept)], U[kept]), len(kept)
-    eta = max(0.1, 1 - (q - 1) / nu)
-    kappa2 = eta * (2 * q * (1 - R4) + R4 * A1)
-    kappa3 = eta * (
-        8 * q * (1 - 3 * R4 + 2 * R6) * max(2 * eta - 1, 0)
+    kappa2 = 2 * q * (1 - R4) + R4 * A1
+    kappa3 = (
+        8 * q * (1 - 3 * R4 + 2 * R6)
         + 12 * (R4 - R6) * A1
         + R6 * A2
         + (R3**2 - R6) * (4 * A3 + 6 * A4)
     )
-    Z = (Q - q) / (np.sqrt(kappa2) * (1 + 0.3 * eta * R4 * A1 / kappa2))
+    Z = (Q - q) / np.sqrt(kappa2)
     alpha = 4 / max(kappa3 / kappa2**1.5, 0.001) ** 2
     return stats.gamma.sf(alpha + np.sqrt(alpha) * Z, alpha)
 
 
 def bumps(centres):
     """Bins x bumps."""
-    columns = []
-    for delta in (0.014, 0.03):
-        points = np.linspace(0, 1, round(1 / (1.5 * delta)) + 1)
-        nearest = [np.abs(centres - point).round(12).argmin() for point in points]
-        for u0 in np.unique(centres[nearest]):
-            columns.append(np.exp(-((centres - u0) ** 2) / (2 * delta**2)))
-    return np.transpose(columns)
+    nearest = [np.abs(centres - point).round(12).argmin() for point in np.linspace(0, 1, 49)]
+    return np.exp(-((centres[:, None] - np.unique(centres[nearest])) ** 2) / (2 * 0.014**2))
 
 
 def brief_pvalue(U, V, H, R3, R4, inflated_T):
     V = np.maximum(V, 1e-6 * inflated_T)
     lam = np.where((U >= 0) & (R3 > 0), np.maximum(H, 0) * np.sqrt(R4 * inflated_T), 0)
-    tau = np.where(U >= 0, 1, 0.2)
-    J, best = len(U), np.argmax(U**2 / (2 * (V + lam * U / 3)) + np.log(tau))
-    U, V, lam, tau = U[best], V[best], lam[best], tau[best]
+    J, best = len(U), np.argmax(U**2 / (2 * (V + lam * U / 3)))
+    U, V, lam = U[best], V[best], lam[best]
     theta = lam * U / V
     p1 = stats.norm.sf(abs(U) / np.sqrt(V))
     if theta >= 0.001:
         zeta = np.sqrt(2 * V * ((1 + theta) * np.log1p(theta) - theta)) / lam
         ratio = np.sqrt(V * (1 + theta)) * np.log1p(theta) / (lam * zeta)
         p1 = stats.norm.sf(zeta + np.log(ratio) / zeta)
-    return -np.expm1(-J * p1 / tau)
+    return -np.expm1(-J * p1)
 
 
 def part_weights(z, k):
@@ -166,7 +159,7 @@ def part_weights(z, k):
     for _ in range(12):
         N_hat = (psi * odds / (1 - psi.sum() + odds @ psi)[:, None]).sum(axis=0)
         psi = (N_hat + 1) / (len(X) + 2 * P)
-    return np.append(N_hat + 8, 0.7 * (N_hat[-1] + 8))
+    return np.append(N_hat + 8, N_hat[-1] + 8)
 
 
 def trend_pvalues(y, time, names, genes, strata=None, covariate=None, given_depth=None, leaky=None):
@@ -203,8 +196,7 @@ def trend_pvalues(y, time, names, genes, strata=None, covariate=None, given_dept
         factors = (sigma2 + epsilon * T / m.sum()) @ in_s / (1 - leak)
 
         U, V = r_star @ c, covariance(c, m, in_s, factors)
-        nu = (in_s.sum(axis=1) - 1) @ (sigma2 > 0)
-        p = [slow_pvalue(U[:k], V[:k, :k], R3, R4, R6, nu, *A[k]) for k in sizes]
+        p = [slow_pvalue(U[:k], V[:k, :k], R3, R4, R6, *A[k]) for k in sizes]
         if len(in_b) >= 24:
             U, V = r_star @ f, np.diag(covariance(f, m, in_s, factors))
             p.append(brief_pvalue(U, V, H, R3, R4, T / (1 - leak)))

@@ -15,7 +15,6 @@ from ptde.design.order import mid_ranks, run_lengths
 # A rank among m cells keeps (m - 1) / (m + 1) of the information, and a wide stratum keeps some
 # confounding. So strata shrink as the evidence of confounding, a t statistic, grows.
 _SIZE_TIMES_EVIDENCE, _SMALLEST_STRATUM, _LARGEST_STRATUM = 650.0, 10, 64
-_CHANCE_EVIDENCE = 4.0  # an unrelated covariate's t passes this in under 1% of data sets
 MOST_TIME_POINTS = 20  # more distinct times are a pseudotime, whose ties cost little to break
 _KNOTS = (-np.inf, -2.0, -0.7, 0.7, 2.0)  # in the logit of a covariate's rank
 _LEAST_SPREAD = 0.2  # of the mean: a floor under the fitted spread of time, which is a divisor
@@ -123,7 +122,7 @@ def stratify(
     strata = _cut(groups, continuous, strengths, min(size, _LARGEST_STRATUM))
     tie_sizes = np.ones(n, np.int64)
     has_few_times = 2 < len(time.sizes) <= MOST_TIME_POINTS  # two lose little either way
-    if has_few_times and evidence <= _CHANCE_EVIDENCE and _holds_times_evenly(strata, time):
+    if has_few_times and _holds_times_evenly(strata, time):
         # Then a conditional rank mostly tells the time point, and more surely in a wider stratum.
         strata, tie_sizes = _cut(groups, continuous, strengths, size), time.sizes
     ranks = (_rank_within(order, strata) + jitter) / np.bincount(strata)[strata]

@@ -20,7 +20,6 @@ _OUTSIDE_SHARES = (0.3, 0.5)
 # It falls back as the share of variance that time explains in the median well-measured gene passes
 # these. Where most genes change, as in real differentiation, so may programs.
 _TYPICAL_CHANGES, _BEST_GENES = (0.002, 0.004), 1 / 3
-_CHANCE_MULTIPLES = (0.8, 1.3)  # of `_chance`; the correction sets in between these
 _HINT = 0.4  # of `_chance`; programs from a sample of cells that stay under it are not refined
 _ROUNDS = 2  # of Gauss-Newton, as the shifts are exponential in the courses
 _LARGEST_SHIFT = 1.0  # of a log mean. A rare gene's loadings are noisy, and could ask for more
@@ -61,7 +60,7 @@ def update_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
         variances = np.einsum("aj,ab,bj->j", mixtures, gram, mixtures)
         limits = np.clip(per_variance * variances, *_LEAK_LIMITS)
         taken = np.clip(1.0 + (limits - shares) / _TAPER, 0.0, 1.0)
-        taken *= np.interp(sizes**2 / chance, _CHANCE_MULTIPLES, (0.0, 1.0))
+        taken *= sizes**2 > chance
         if not taken.any():
             fit.shifts = None
             return 0.0
@@ -76,10 +75,8 @@ def update_leak(fit: FlatFit, loadings: Floats, n_cells: int) -> float:
 def _leak_per_variance(fit: FlatFit, scores: Floats, left: Floats, n_cells: int) -> float:
     """The limit for a program of unit variance. `left` is `scores` net of all programs."""
     information, n_terms = fit.table.information, scores.shape[1]
-    freedom = np.count_nonzero(information) * n_terms
-    change, outside = (
-        max(np.einsum("gk,gk->", each, each) - freedom, 1.0) for each in (scores, left)
-    )
+    df = np.count_nonzero(information) * n_terms
+    change, outside = (max(np.einsum("gk,gk->", each, each) - df, 1.0) for each in (scores, left))
     is_best = information >= np.quantile(information[information > 0], 1.0 - _BEST_GENES)
     typical = (np.median(np.einsum("gk,gk->g", left, left)[is_best]) - n_terms) / n_cells
     allowed = np.interp(outside / change, _OUTSIDE_SHARES, (0.0, 1.0))

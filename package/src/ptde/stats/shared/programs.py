@@ -11,8 +11,6 @@ from ptde.stats.shared.table import CountTable
 
 _SAMPLE_SHARE, _SMALLEST_SAMPLE, _LARGEST_SAMPLE = 0.1, 1000, 20_000
 _SEARCH_STEPS = 3
-_FEWEST_COUNTS = 20.0  # a rarer gene's few cells would pass for a program
-_GENES_PER_PROGRAM = 25  # with fewer, a fit across the genes would absorb their own changes
 
 
 class Programs:
@@ -30,11 +28,7 @@ class Programs:
         gene_hashes: np.ndarray,
     ) -> None:
         self._sums, self._timeline, self._table, self._exposure = sums, timeline, table, exposure
-        is_used = table.totals >= _FEWEST_COUNTS * table.dispersion.clip(1)
-        self._scales = (is_used / np.sqrt(np.maximum(table.totals * table.dispersion, 1.0)))[
-            :, None
-        ]
-        self._n_used = np.count_nonzero(is_used)
+        self._scales = 1.0 / np.sqrt(np.maximum(table.totals * table.dispersion, 1.0))[:, None]
 
         n, hashes = len(exposure), timeline.hashes
         size = min(n, int(np.clip(_SAMPLE_SHARE * n, _SMALLEST_SAMPLE, _LARGEST_SAMPLE)))
@@ -43,9 +37,8 @@ class Programs:
         net = NetOfTime(
             timeline._replace(bins=timeline.bins[chosen]), exposure[chosen], table.groups[chosen]
         )
-        self._axes = (
-            gene_hashes[:, None] >> np.arange(LANES, dtype=np.uint64) & np.uint64(1)
-        ) - 0.5
+        bits = gene_hashes[:, None] >> np.arange(LANES, dtype=np.uint64) & np.uint64(1)
+        self._axes = bits - 0.5  # a random start that depends on the genes' names alone
         for _ in range(_SEARCH_STEPS):
             self._step(sample, exposure[chosen], net)
 
@@ -56,8 +49,9 @@ class Programs:
     def loadings(self) -> Floats:
         """Genes x programs: the change in a gene's log mean for one standard deviation of each."""
         strengths, turn = np.linalg.eigh(self._axes.T @ self._axes)
-        noise = len(self._exposure) * (1.0 + np.sqrt(self._n_used / self._n_cells)) ** 2
-        count = min(np.count_nonzero(strengths > noise), self._n_used // _GENES_PER_PROGRAM)
+        # Components count if they pass the Marchenko-Pastur edge, the most that noise gives.
+        genes_per_cell = np.count_nonzero(self._table.totals) / self._n_cells
+        count = np.count_nonzero(strengths > len(self._exposure) * (1 + genes_per_cell**0.5) ** 2)
         totals = np.maximum(self._table.totals, 1.0)
         return (turn[:, ::-1][:, :count].T @ self._products.T / totals).T
 

@@ -98,7 +98,7 @@ def _test_genes(
     table = np.zeros((first_score + len(spans), WIDTH))
     n_tests, n_bumps = logs.shape[1], len(tables.bump_heights)
     for pack in range(len(logs)):
-        third = fourth = sixth = total = df = pack_of(0.0)
+        third = fourth = sixth = total = pack_of(0.0)
         for own in range(min(WIDTH, len(powers) - pack * WIDTH)):
             gene = pack * WIDTH + own
             entries, power = block.entries[block.starts[gene] : block.ends[gene]], powers[gene]
@@ -112,20 +112,20 @@ def _test_genes(
             moments = sum_residuals(
                 entries, tables, power, shifts[gene], weighted, masses, by_bin, variances
             )
-            variance, own_df = _add_strata(variances, moments.fourth, tables, power, covariances)
+            variance = _add_strata(variances, moments.fourth, tables, power, covariances)
             for j in range(len(covariances)):
                 table[j, own] = inflation * covariances[j]
             for b in range(len(by_bin)):
                 table[at(first_bin + b), own] = by_bin[b]
             third = with_lane(third, own, moments.third)
             fourth = with_lane(fourth, own, moments.fourth)
-            sixth, df = with_lane(sixth, own, moments.sixth), with_lane(df, own, own_df)
+            sixth = with_lane(sixth, own, moments.sixth)
             total = with_lane(total, own, inflation * variance)
 
         scores, found = rows_of(table[first_score:]), rows_of(logs[pack])
         fill_scores(rows_of(table[first_bin:]), tables.shapes, spans, scores)
         genes = ResidualMoments(third, fourth, sixth)
-        test_cosines(scores, rows_of(table), df, genes, tables.nested, tables.term_moments, found)
+        test_cosines(scores, rows_of(table), genes, tables.nested, tables.term_moments, found)
         if n_bumps:
             scores, of_bumps = rows_of(table[-n_bumps:]), rows_of(table[first_bin - n_bumps :])
             found[n_tests - 1] = test_bumps(scores, of_bumps, total, genes, tables.bump_heights)
@@ -134,12 +134,11 @@ def _test_genes(
 @inner
 def _add_strata(
     variances: Floats, fourth: float, tables: CellTables, power: int, covariances: Floats
-) -> tuple[float, float]:
-    """Fill V = sum over strata of variance * C. Return the total variance, and its df."""
-    total, df, pooled_share = 0.0, 0.0, 0.0
+) -> float:
+    """Fill V = sum over strata of variance * C. Return the total variance."""
+    total, pooled_share = 0.0, 0.0
     for s in range(len(variances)):
         total += variances[s] * tables.mass_powers[power, s, 0]
-        df += (tables.stratum_sizes[s] - 1.0) * (variances[s] > 0)
     if len(variances) > 1:
         has_features = tables.features.size > 0
         pooled_share = _KURTOSIS_VARIANCE * fourth * fourth + _FEATURE_VARIANCE * has_features
@@ -149,4 +148,4 @@ def _add_strata(
         variance = variances[s]
         for j in range(len(covariances) if variance > 0 else 0):
             covariances[j] += variance * tables.covariances[power, s, j]
-    return total, df
+    return total

@@ -8,9 +8,6 @@ from ptde._compiled.jit import Floats, Longs, at, nonallocating
 from ptde._compiled.packs import WIDTH, Pack, Rows, lane, most, pack_of, sqrt, where, with_lane
 from ptde.stats.trend.tails import ResidualMoments, log_poisson_tail, log_tail_of_squares
 
-_DIP_WEIGHT = 0.2  # against a peak's: a brief dip is rarer, and needs more counts to show
-_LEAST_NEW_VARIANCE = 0.01  # a term that the slower ones explain but for this share is dropped
-
 
 def find_spans(shapes: Floats) -> Longs:
     """For each shape, its first bin that is not zero and the one after its last."""
@@ -31,7 +28,6 @@ def fill_scores(by_bin: Rows, shapes: Floats, spans: Longs, scores: Rows) -> Non
 def test_cosines(
     scores: Rows,
     root: Rows,
-    df: Pack,
     gene: ResidualMoments,
     nested: Longs,
     moments: Floats,
@@ -53,12 +49,12 @@ def test_cosines(
             root[row + b] = entry
             rest -= entry * entry
             score -= entry * scores[b]
-        is_new = rest > most(most(_LEAST_NEW_VARIANCE * root[row + a], 1e-9 * root[0]), 1e-12)
+        is_new = rest > most(1e-9 * root[0], 1e-12)  # else the slower terms determine this one
         root[row + a] = where(is_new, 1.0 / sqrt(rest), 0.0)
         scores[a] = score = score * root[row + a]
         squares, n_kept = squares + score * score, n_kept + is_new
         if a + 1 == nested[test]:
-            tail = log_tail_of_squares(squares, n_kept, df, gene, moments[test])
+            tail = log_tail_of_squares(squares, n_kept, gene, moments[test])
             logs[test] = where(n_kept, tail, math.nan)
             test += 1
 
@@ -70,7 +66,7 @@ def test_bumps(
     """log(1 - exp(-J p)), where p is the tail of the bump that stands out most among J."""
     best, best_score, best_step = pack_of(-math.inf), pack_of(0.0), pack_of(0.0)
     # The size of a large residual. It gives a longer tail than the skewness alone would.
-    jump, penalty = where(gene.third > 0.0, sqrt(gene.fourth * total), 0.0), -math.log(_DIP_WEIGHT)
+    jump = where(gene.third > 0.0, sqrt(gene.fourth * total), 0.0)
     least_variance = most(1e-6 * total, 1e-12)  # a bump outside the gene's strata has none
     best_variance = least_variance
     for j in range(len(heights)):
@@ -78,16 +74,14 @@ def test_bumps(
         step = where(score < 0.0, 0.0, jump * heights[j])
         # Bumps are ranked by the exponent of Bernstein's bound on their tails.
         exponent = 0.5 * score * score / (variance + step * score * (1 / 3))
-        exponent -= where(score < 0.0, penalty, 0.0)
         is_best, best = exponent > best, most(exponent, best)
         best_score = where(is_best, score, best_score)
         best_step = where(is_best, step, best_step)
         best_variance = where(is_best, variance, best_variance)
     scale, logs = 1.0 / sqrt(best_variance), pack_of(0.0)
-    offset = math.log(len(heights)) + where(best_score < 0.0, penalty, 0.0)
     for own in range(WIDTH):
         size, skew = abs(lane(best_score * scale, own)), lane(best_step * scale, own)
-        log_count = log_poisson_tail(size, skew) + lane(offset, own)
+        log_count = log_poisson_tail(size, skew) + math.log(len(heights))
         if log_count >= -30.0:
             log_count = math.log(-math.expm1(-math.exp(log_count)))
         logs = with_lane(logs, own, log_count)

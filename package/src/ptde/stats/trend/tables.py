@@ -14,8 +14,8 @@ _POWER_STEP = 0.3
 POWERS = _POWER_STEP * np.arange(4)
 _LEAST_EXPOSURE = 0.1  # of the mean, in weights; a count in a nearly empty cell must not dominate
 _NESTED_TERMS = (1, 2, 4, 8, 12)  # each is a test of that many of the slowest cosines
-_BUMP_WIDTHS = (0.014, 0.03)  # standard deviations, as shares of the cells
-_BUMP_SPACING = 1.5  # widths
+_BUMP_WIDTH = 0.014  # a standard deviation, as a share of the cells
+_MOST_BUMPS = 49  # which puts them about 1.5 widths apart
 _FEWEST_BINS_FOR_BUMPS = 24  # the cosines can draw any bump over fewer
 _MOST_POINTS = 512  # pairs of stratum and bin, which stand for all in `_term_moments`
 
@@ -87,14 +87,13 @@ def tabulate_cells(timeline: Timeline, exposure: Floats) -> CellTables:
 
 def _bumps(centres: Floats) -> Floats:
     """Bins x bumps. Each is centred on a bin, so that none falls inside a large tie."""
-    columns = [np.empty((len(centres), 0))]
-    for width in _BUMP_WIDTHS if len(centres) >= _FEWEST_BINS_FOR_BUMPS else ():
-        grid = np.linspace(0.0, 1.0, round(1.0 / (_BUMP_SPACING * width)) + 1)
-        # A point often lies midway between two bins, and rounding error must not choose.
-        nearest = np.unique(np.abs(np.subtract.outer(grid, centres)).round(12).argmin(axis=1))
-        distances = np.abs(np.subtract.outer(centres, centres[nearest])) / width
-        columns.append(np.where(distances < 6.0, np.exp(-0.5 * np.minimum(distances, 6.0) ** 2), 0))
-    return np.hstack(columns)
+    if len(centres) < _FEWEST_BINS_FOR_BUMPS:
+        return np.empty((len(centres), 0))
+    grid = np.linspace(0.0, 1.0, _MOST_BUMPS)
+    # A point often lies midway between two bins, and rounding error must not choose.
+    nearest = np.unique(np.abs(np.subtract.outer(grid, centres)).round(12).argmin(axis=1))
+    distances = np.abs(np.subtract.outer(centres, centres[nearest])) / _BUMP_WIDTH
+    return np.exp(-0.5 * np.minimum(distances, 6.0) ** 2) * (distances < 6.0)
 
 
 def _mass_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, ...]:
@@ -104,11 +103,8 @@ def _mass_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, ...]:
 
 def _power_sums(mass: Floats, strata: Ints) -> Floats:
     square = mass * mass
-    cube = square * mass
-    if not strata.any():
-        return np.array([[mass.sum(), square.sum(), cube.sum(), square @ square, cube @ cube]])
-    powers = (mass, square, cube, square * square, cube * cube)
-    return np.column_stack([np.bincount(strata, each) for each in powers])
+    powers = (mass, square, square * mass, square * square, square * square * square)
+    return np.column_stack([sums_by(strata, each) for each in powers])
 
 
 def _feature_tables(timeline: Timeline, mass: Floats) -> tuple[Floats, Floats]:

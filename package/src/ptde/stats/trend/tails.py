@@ -21,10 +21,6 @@ from ptde._compiled.packs import (
     with_lane,
 )
 
-# Where single cells bring most of a statistic's variance, its law has a few steps that a gamma law
-# smooths over. So its standard deviation is widened by this multiple of their share.
-_WIDENING = 0.3
-_LEAST_SHRINKAGE = 0.1  # of a variance, where the terms use up nearly all degrees of freedom
 _NORMAL_SKEWNESS = 1e-3  # below this, a gamma law is a normal one
 _LARGE_SHAPE = 30.0  # the terms that a gamma's tail needs grow with the root of its shape
 
@@ -110,7 +106,7 @@ def log_poisson_tail(score: float, skewness: float) -> float:
 
 @inner
 def log_tail_of_squares(
-    value: Pack, n_terms: Pack, df: Pack, gene: ResidualMoments, term_moments: Floats
+    value: Pack, n_terms: Pack, gene: ResidualMoments, term_moments: Floats
 ) -> Pack:
     """log P(Q > value), from a gamma law with Q's first three moments under permutation.
 
@@ -118,17 +114,12 @@ def log_tail_of_squares(
     """
     pairs, cubes = 1.0 - gene.fourth, gene.third * gene.third - gene.sixth
     triples = 1.0 - 3.0 * gene.fourth + 2.0 * gene.sixth
-    # With few cells Q is a scaled beta variable, which is narrower than a chi-square.
-    shrinkage = most(1.0 - (n_terms - 1.0) / df, _LEAST_SHRINKAGE)
-    of_single_cells = gene.fourth * term_moments[0]
-    variance = (2.0 * n_terms * pairs + of_single_cells) * shrinkage
+    variance = most(2.0 * n_terms * pairs + gene.fourth * term_moments[0], 1e-12)
     third = (
-        8.0 * n_terms * triples * most(2.0 * shrinkage - 1.0, 0.0)
+        8.0 * n_terms * triples
         + 12.0 * (gene.fourth - gene.sixth) * term_moments[0]
         + gene.sixth * term_moments[1]
         + cubes * (4.0 * term_moments[2] + 6.0 * term_moments[3])
-    ) * shrinkage
-    variance = most(variance, 1e-12)
-    deviation, widening = sqrt(variance), 1.0 + _WIDENING * of_single_cells * shrinkage / variance
-    score = (value - n_terms) / (deviation * widening)
-    return log_gamma_tail(score, third / (variance * deviation))
+    )
+    deviation = sqrt(variance)
+    return log_gamma_tail((value - n_terms) / deviation, third / (variance * deviation))

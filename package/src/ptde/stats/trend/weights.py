@@ -7,7 +7,6 @@ from ptde._compiled.jit import Floats, Longs
 _BORDERLINE = 16.0  # the noncentrality of a gene that is just found; only those gain from weights
 _BEYOND_DOUBT = 80.0  # a sum of squared scores that any part finds; such genes are left out
 _PRIOR_GENES = 8.0  # added to each part, so that none vanishes and no gene sets its own weights
-_BUMP_SHARE = 0.7  # the bumps' weight over that of all cosines, which see brief changes too
 _STEPS = 12
 
 
@@ -25,4 +24,4 @@ def learn_weights(scores: Floats, nested: Longs) -> Floats:
         genes = shares * (odds @ (1.0 / (shares @ odds + (1.0 - shares.sum()))))
         shares = (genes + 1.0) / (sums.shape[1] + 2.0 * len(nested))
     weights = genes + _PRIOR_GENES
-    return np.append(weights, _BUMP_SHARE * weights[-1])
+    return np.append(weights, weights[-1])  # the bumps weigh as much as the test of all terms
