@@ -240,12 +240,11 @@ def scenarios_in(path: str) -> dict[str, Scenario]:
     return {f"file: {name}": partial(drawn, draw) for name, draw in draws.items()}
 
 
-def beside_real_genes(path: str, key: str) -> Scenario:
+def beside_real_genes(path: str, key: str, n_flat: int) -> Scenario:
     data = anndata.read_h5ad(path)
     data.obs["pseudotime"] = data.obs[key]
     data = data[data.obs[key].notna()]
-    n_genes = data.n_vars + min(data.n_vars // 3, 1000)
-    return simulated("flat", data.n_obs, n_genes, data, real_genes=data.n_vars)
+    return simulated("flat", data.n_obs, data.n_vars + n_flat, data, real_genes=data.n_vars)
 
 
 @contextmanager
@@ -321,8 +320,9 @@ def main() -> None:
 
     scenarios = built_in_scenarios() | (scenarios_in(args.scenarios) if args.scenarios else {})
     for file, key in args.cells:
-        name, scenario = Path(file).stem.split("_")[0], beside_real_genes(file, key)
-        scenarios[f"real: {name}"] = altered(scenario, unfiltered)
+        name = f"real: {Path(file).stem.split('_')[0]}"
+        scenarios[name] = beside_real_genes(file, key, 1000)
+        scenarios[f"{name}, unfiltered"] = altered(beside_real_genes(file, key, 1), unfiltered)
     drawn = {}
     for name, scenario in scenarios.items():
         for seed in args.seeds if any(text in name for text in args.where) else ():
