@@ -1,12 +1,19 @@
 """Cores and memory, as a cluster job or a container grants them."""
 
 import pickle
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from packaging.requirements import Requirement
 from scipy import sparse
+from threadpoolctl import ThreadpoolController
 
 import ptde
+from ptde._compiled.blas import one_blas_thread
 from ptde._compiled.workers import thread_count
 from ptde.inputs import limits
 
@@ -28,6 +35,52 @@ def test_default_threads_stay_within_the_quota_and_the_grant(monkeypatch, grante
         monkeypatch.setenv(name, granted.get(name, ""))
     assert thread_count(None) == thread_count(-1) == expected
     assert thread_count(20) == 20
+
+
+def test_overlapping_calls_keep_one_blas_thread_and_then_give_the_others_back():
+    blas = ThreadpoolController().select(user_api="blas")
+    if not blas.lib_controllers:
+        pytest.skip("threadpoolctl cannot limit this BLAS")
+
+    def counts():
+        return [library["num_threads"] for library in blas.info()]
+
+    def set_counts(wanted):
+        def set_each():
+            for library, count in zip(blas.lib_controllers, wanted, strict=True):
+                library.set_num_threads(count)
+
+        with ThreadPoolExecutor(1) as passing:  # a thread that lives on may keep control of BLAS
+            passing.submit(set_each).result()
+
+    original = counts()
+    set_counts([2] * len(original))
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        calls = {first: ExitStack(), second: ExitStack()}
+        before = [thread.submit(counts).result() for thread in calls]
+        for thread, call in calls.items():
+            thread.submit(lambda call: call.enter_context(one_blas_thread()), call).result()
+        first.submit(calls[first].close).result()
+        meanwhile = second.submit(counts).result()
+        second.submit(calls[second].close).result()
+        after = [thread.submit(counts).result() for thread in calls]
+    set_counts(original)
+    assert set(meanwhile) == {1}
+    assert after == before
+
+
+@pytest.mark.parametrize(
+    ("system", "processor", "newest"),
+    [("darwin", "x86_64", "0.62.1"), ("darwin", "arm64", "0.68.1"), ("linux", "x86_64", "0.68.1")],
+)
+def test_only_intel_macs_are_held_to_their_last_wheel_of_numba(system, processor, newest):
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    machine = {"sys_platform": system, "platform_machine": processor}
+    versions = ["0.62.1", "0.63.0", "0.68.1"]
+    for each in map(Requirement, project["dependencies"]):
+        if each.name == "numba" and (each.marker is None or each.marker.evaluate(machine)):
+            versions = list(each.specifier.filter(versions))
+    assert versions[-1] == newest
 
 
 def test_an_error_names_an_argument_for_each_audience_and_survives_pickling():
