@@ -83,6 +83,7 @@ def test_tutorial(real_data, tmp_path, monkeypatch):
 SEURAT = "seurat <- SeuratObject::CreateSeuratObject(counts, meta.data = cells)"
 SCE = """sce <- SingleCellExperiment::SingleCellExperiment(list(counts = counts), colData = cells)
 sce$model <- S4Vectors::DataFrame(x = cells$pseudotime)"""
+UNNAMED = "dimnames(counts) <- list(NULL, NULL); rownames(cells) <- NULL\n"
 TRADESEQ = """pseudotime <- cbind(cells$pseudotime, cells$pseudotime)
 cellWeights <- cbind(cells$weight, 1 - cells$weight)"""
 
@@ -104,8 +105,8 @@ def export(tmp_path, monkeypatch):
         if run_r(f"cat(system.file(package = '{package}'))") == "":
             pytest.skip(f"R lacks {package}")
         adata = trajectory(200, 220, n_changing=20)
-        adata.var_names = [f"gene{i}" for i in range(220)]
-        adata.obs_names = [f"cell{i}" for i in range(200)]
+        adata.var_names = [f"gene{i + 1}" for i in range(220)]
+        adata.obs_names = [f"cell{i + 1}" for i in range(200)]
         adata.obs = pd.DataFrame({"pseudotime": adata.obs["time"], "weight": np.arange(200) % 2})
         adata.to_df().T.to_csv("counts.csv")
         adata.obs.to_csv("cells.csv")
@@ -120,7 +121,13 @@ def export(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "recipe", [("SeuratObject", SEURAT, 1), ("SingleCellExperiment", SCE, 2)], ids=lambda r: r[0]
+    "recipe",
+    [
+        ("SeuratObject", SEURAT, 1),
+        ("SingleCellExperiment", SCE, 2),
+        ("SingleCellExperiment", UNNAMED + SCE, 2),
+    ],
+    ids=["Seurat", "SingleCellExperiment", "without names"],
 )
 def test_an_exported_object_gives_the_result_of_its_cells(export, recipe):
     expected = ptde.association_test(export(*recipe), "pseudotime")
@@ -131,8 +138,9 @@ def test_an_exported_object_gives_the_result_of_its_cells(export, recipe):
     assert run_r(blocks("recipes.md", "r")[3]).splitlines()[1].split()[1] == best
 
 
-def test_the_inputs_of_tradeseq_give_both_tests(export):
-    adata = export("Matrix", TRADESEQ, 4)
+@pytest.mark.parametrize("before", ["", UNNAMED], ids=["with names", "without names"])
+def test_the_inputs_of_tradeseq_give_both_tests(export, before):
+    adata = export("Matrix", before + TRADESEQ, 4)
     run_commands(blocks("recipes.md", "sh")[1])
     along = pd.read_csv("along.tsv", sep="\t").query("lineage == 'lineage1'")
     expected = ptde.association_test(adata, "pseudotime", weights="weight")
