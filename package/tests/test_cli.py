@@ -1,10 +1,12 @@
 """The commands from arguments to files, checked against the library's own answer."""
 
+import errno
 import io
 import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args
 
 import h5py
@@ -18,6 +20,7 @@ import ptde
 from ptde.cli import main
 from ptde.cli.options import VALUES
 from ptde.inputs.types import Values
+from ptde.io import writers
 from ptde.matrix import sources
 
 ODD_NAMES = ["NA", "1e5", "SEPT2", "=A1", "007", "$x_$"]
@@ -190,6 +193,54 @@ def test_a_layer_of_a_compressed_file(adata, layout):
     assert_writes("packed.h5ad --pseudotime time --layer other", expected)
 
 
+def test_zstd_needs_only_hdf5plugin_to_be_installed(adata):
+    hdf5plugin = pytest.importorskip("hdf5plugin", reason="it writes the file")
+    adata.write_h5ad("zstd.h5ad", compression=hdf5plugin.FILTERS["zstd"])
+    arguments = ["test", "zstd.h5ad", "--pseudotime", "time", "-o", "out.tsv"]
+
+    def run(before):  # in a new process, as this one has registered the filter
+        program = f"import sys, ptde.cli; {before}; sys.exit(ptde.cli.main())"
+        command = [sys.executable, "-c", program, *arguments]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    without = run("sys.modules['hdf5plugin'] = None")
+    assert without.returncode == 2
+    assert "pip install hdf5plugin" in without.stderr
+    assert run("pass").returncode == 0
+    expected = ptde.association_test(adata, "time")["pvalue"]
+    np.testing.assert_allclose(read("out.tsv")["pvalue"], expected)
+
+
+@pytest.mark.parametrize("keys", ["both", "day --time-order d0 d2 d10"])
+def test_too_many_trends_for_a_worksheet_are_refused_before_the_test(monkeypatch, capsys, keys):
+    arguments = f"test cells.h5ad --pseudotime {keys} --genes g1 g2 --trends t.xlsx -o"
+    assert main([*arguments.split(), "fits.tsv"]) == 0
+    n_rows = len(pd.read_excel("t.xlsx"))
+    monkeypatch.setattr(writers, "_SHEET_ROWS", n_rows)
+    assert main([*arguments.split(), "refused.tsv"]) == 2
+    assert f"t.xlsx would have {n_rows} rows" in capsys.readouterr().err
+    assert not os.path.exists("refused.tsv")
+
+
+def test_an_output_that_fails_costs_no_result(folder, monkeypatch, capsys):
+    def refuse_qq(draft, target):
+        if target.name == "qq.png":
+            raise OSError(errno.ENOSPC, "No space left")
+        os.replace(draft, target)
+
+    monkeypatch.setattr(writers, "_SHEET_ROWS", 100)
+    monkeypatch.setattr(Path, "replace", refuse_qq)
+    extras = "--trends t.tsv --modules m.tsv --plots p"
+    assert main(f"test cells.h5ad --pseudotime time -o out.xlsx {extras}".split()) == 2
+    (spare,) = folder.glob("out*")
+    err = capsys.readouterr().err
+    assert f"saved as {spare.name} instead" in err
+    assert "qq.png: No space left" in err
+    assert len(read(spare)) == read("t.tsv")["gene"].nunique() == 260
+    assert set(ODD_NAMES) <= set(read("m.tsv")["gene"])
+    assert {path.stem for path in (folder / "p").iterdir()} == {"genes", "heatmap", "depth"}
+
+
 def test_the_command_spares_slow_imports():
     program = "import sys, ptde.cli; ptde.cli.main(); print(*sys.modules)"
     arguments = ["test", "cells.h5ad", "--pseudotime", "time", "-o", "out.tsv"]
@@ -269,6 +320,7 @@ def test_bad_input_changes_nothing(folder, capsys, arguments, message):
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.skipif(os.name == "nt", reason="there os.kill ends the process outright")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_interrupt_while_writing_keeps_the_old_result(folder, monkeypatch, capsys, stop):
     def write_half(table, path, **options):

@@ -10,7 +10,7 @@ import pytest
 
 from ptde import InputError
 from ptde.io import writers
-from ptde.io.outputs import check_outputs, check_table_name, replacing, write_table
+from ptde.io.outputs import check_outputs, check_table_name, replacing, save_table, write_table
 
 ORDINARY = ["NA", "1e5", "SEPT2", "007", "HLA-A", "-1", "-", "'a", 'a,"b"\tc', "<r>a&</r>", "é"]
 FORMULAS = ["=A1", "+A1", "-2+3", "@SUM(A1)", " =A1", "\t=A1", "'=A1", '=HYPERLINK("a","b")']
@@ -89,6 +89,43 @@ def test_outputs_never_reach_an_input(tmp_path):
     for name in ("cells.csv", "soft.csv", "hard.csv", "store/../cells.csv", "store/new/out.tsv"):
         with pytest.raises(InputError, match="would change the input"):
             check_outputs([tmp_path / name], [source, tmp_path / "store"])
+
+
+def test_a_denied_folder_is_tried_once(tmp_path, monkeypatch):
+    """On Windows, `tempfile` takes a denial for a clash of names, and goes on trying."""
+    tried = []
+
+    def deny(path, *_, **__):
+        tried.append(path)
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "mkdir", deny)
+    with pytest.raises(InputError, match=r"out\.tsv: Access is denied"):
+        check_outputs([tmp_path / "out.tsv"], [])
+    assert len(tried) == 1
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows cannot replace an open file")
+def test_an_open_file_is_refused_at_once_and_costs_no_table_later(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with path.open():
+        with pytest.raises(InputError, match="open in another program"):
+            check_outputs([path], [])
+        with pytest.raises(InputError, match=r"open in another program.*saved as"):
+            save_table(results(["a"]), path)
+    assert path.read_text() == "old"
+    assert [read_rows(spare)[1][0] for spare in tmp_path.glob("*.tsv")] == ["a"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+def test_a_private_file_is_never_readable_as_a_draft(tmp_path):
+    path = tmp_path / "out.csv"
+    path.touch(0o600)
+    with replacing(path) as draft:
+        draft.write_text("new")
+        assert draft.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_interrupted_write_keeps_the_old_file(tmp_path):

@@ -5,18 +5,22 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 
 from ptde.errors import InputError, ReadError, reading, some_of, unknown_name
 from ptde.inputs.dataset import as_numbers
+from ptde.inputs.study import Study
+from ptde.inputs.types import CellOptions
 from ptde.io.cell_table import CellTable
 from ptde.io.delimited import open_text
 from ptde.io.keyed_table import KeyedTable
 from ptde.io.matrices import kind_of, open_file
 from ptde.io.numbers import is_missing
 from ptde.io.sample_sheet import SampleSheet
+from ptde.tools.view import find_view
 
 logger = logging.getLogger("ptde")
 
@@ -80,6 +84,12 @@ def open_data(args: Namespace) -> Iterator[AnnData]:
             yield adata
         except ReadError as error:  # a large matrix is read only during the test
             raise ReadError(f"Cannot read {args.data}: {error.__cause__}") from error
+
+
+def study_of_cells(adata: AnnData, pseudotime: Any, options: dict[str, Any]) -> Study:
+    """A study of the cells alone, which is enough to plan the outputs."""
+    cells = CellOptions(weights=options["weights"], min_weight=options["min_weight"])
+    return find_view(adata, pseudotime, cells).study
 
 
 def _cell_table(args: Namespace, keys: list[str]) -> CellTable | None:

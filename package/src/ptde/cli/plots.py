@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from ptde.cli.failures import Failures
+from ptde.cli.load import study_of_cells
 from ptde.errors import InputError
-from ptde.inputs.types import CellOptions
 from ptde.io.outputs import replacing
 from ptde.notices import collect_notices
 from ptde.result import Result
 from ptde.tools.association import depth_score
-from ptde.tools.view import find_view
 
 logger = logging.getLogger("ptde")
 Paths = dict[tuple[str, str], Path]  # by kind of plot and lineage
@@ -41,8 +41,7 @@ def plot_paths(adata: AnnData, pseudotime: Any, options: dict, args: Namespace) 
 
 def _endings(adata: AnnData, pseudotime: Any, options: dict) -> dict[str, str]:
     """What each lineage adds to a file's name."""
-    cells = CellOptions(weights=options["weights"], min_weight=options["min_weight"])
-    study = find_view(adata, pseudotime, cells).study
+    study = study_of_cells(adata, pseudotime, options)
     # The number keeps names apart that differ only in what a file name cannot hold.
     labels = [re.sub(r"[^\w.-]+", "_", each.name)[:50] for each in study.lineages]
     return {
@@ -59,6 +58,7 @@ def write_plots(
     curves: pd.DataFrame | None,
     paths: Paths,
     modules: pd.DataFrame | None,
+    failures: Failures,
 ) -> None:
     """A comparison has no `curves`, so its plots fit their own."""
     from ptde import pl
@@ -88,7 +88,8 @@ def write_plots(
         return getattr(pl, kind)(adata, pseudotime, genes, **shown)
 
     for (kind, lineage), path in paths.items():
-        _write_figure(path, partial(draw, kind, lineage))
+        with failures.postponed():
+            _write_figure(path, partial(draw, kind, lineage))
 
 
 def _write_figure(path: Path, draw: Callable[[], Any]) -> None:

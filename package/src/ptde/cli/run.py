@@ -5,16 +5,21 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from ptde import InputError, condition_test, lineage_test
 from ptde._compiled.workers import thread_count
-from ptde.cli.load import depth_option, open_data, requested_genes
+from ptde.cli.failures import Failures
+from ptde.cli.load import depth_option, open_data, requested_genes, study_of_cells
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
+from ptde.design.bins import curve_bins
+from ptde.design.order import mid_ranks
 from ptde.inputs.types import Arguments
 from ptde.io.matrices import files_of
-from ptde.io.outputs import check_outputs, check_table_name, write_table
+from ptde.io.outputs import check_outputs, check_table_name, is_workbook, save_table
+from ptde.io.writers import check_sheet_rows
 from ptde.result import Result
 from ptde.tools.association import association_result
 from ptde.tools.modules import check_n_modules, module_table
@@ -53,19 +58,27 @@ def run(args: Namespace) -> None:
         logger.info("%s: %s cells x %s genes.", args.data, f"{adata.n_obs:,}", f"{adata.n_vars:,}")
         plots = plot_paths(adata, pseudotime, options, args) if args.plots else {}
         check_outputs([*tables, *plots.values()], inputs)
+        if args.trends and is_workbook(args.trends):
+            check_sheet_rows(args.trends, _count_trend_rows(adata, pseudotime, options))
         result = _test(adata, pseudotime, options, args)
-        # Saved first, so that a failure or Ctrl-C in the extras does not cost the result.
-        write_table(result.table.reset_index(), args.output)
+        # Saved first, so that Ctrl-C in the extras does not cost the result.
+        failures, modules = Failures(), None
+        with failures.postponed():
+            save_table(result.table.reset_index(), args.output)
         if args.trends:
-            label = "lineage" if "lineage" in result.table else None
-            write_table(tidy_trends(result.trends, label), args.trends)
-        modules = module_table(result, args.n_modules) if args.modules else None
-        if modules is not None:
-            write_table(modules.reset_index(), args.modules)
+            with failures.postponed():
+                label = "lineage" if "lineage" in result.table else None
+                save_table(tidy_trends(result.trends, label), args.trends)
+        if args.modules:
+            with failures.postponed():
+                modules = module_table(result, args.n_modules)
+                save_table(modules.reset_index(), args.modules)
         if plots:
-            curves = tidy_trends(result.trends, "lineage") if is_association else None
-            write_plots(adata, pseudotime, options, result, curves, plots, modules)
+            with failures.postponed():
+                curves = tidy_trends(result.trends, "lineage") if is_association else None
+                write_plots(adata, pseudotime, options, result, curves, plots, modules, failures)
     logger.info("%s", summarise(result))
+    failures.raise_any()
     logger.info("Wrote %s.", ", ".join(str(path) for path in (*tables, args.plots) if path))
 
 
@@ -80,6 +93,17 @@ def _test(
         return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **options))
     table = condition_test(adata, pseudotime, args.condition, reference=args.reference, **options)
     return Result.read(table)
+
+
+def _count_trend_rows(adata: AnnData, pseudotime: Any, options: dict[str, Any]) -> int:
+    """Before the test. The cells that it leaves out may change a curve's points by a few."""
+    n_points = 0
+    for lineage in study_of_cells(adata, pseudotime, options).lineages:
+        times = np.sort(lineage.times)
+        elapsed = (times - times[0]) / np.ptp(times)
+        ranks = mid_ranks(np.unique(times, return_counts=True)[1])
+        n_points += int(curve_bins(times, elapsed, ranks)[0].max()) + 1
+    return n_points * len(options["genes"] or adata.var_names)
 
 
 def _inputs(args: Namespace) -> list[Path]:

@@ -11,6 +11,7 @@ from anndata import AnnData
 from ptde.errors import InputError, reading
 from ptde.io import tenx
 from ptde.io.cell_table import CellTable
+from ptde.io.filters import extra_filters
 from ptde.io.outputs import format_suffix
 from ptde.io.stores import read_store
 from ptde.io.text_matrix import read_text_matrix
@@ -94,7 +95,7 @@ def open_file(
     else:
         with reading(path, "an HDF5 file"):
             file = h5py.File(path, "r")
-        with file:
+        with file, extra_filters(path, file):
             with reading(path, "an HDF5 file"):
                 if "obs" in file:
                     adata = read(file)

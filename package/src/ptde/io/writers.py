@@ -37,14 +37,27 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_workbook(table: pd.DataFrame, path: Path) -> None:
-    from xlsxwriter import Workbook
-
-    if len(table) >= _SHEET_ROWS:
+def check_sheet_rows(path: Path, n_rows: int) -> None:
+    if n_rows >= _SHEET_ROWS:
         raise InputError(
-            f"{path.name} would have {len(table):,} rows, and a worksheet holds "
+            f"{path.name} would have {n_rows:,} rows, and a worksheet holds "
             f"{_SHEET_ROWS - 1:,}. Write a .tsv or .csv file, or choose fewer genes."
         )
+
+
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    check_sheet_rows(path, len(table))
+    try:
+        _write_sheet(table, path)
+    except FileCreateError as error:  # XlsxWriter's wrapping of a system error, such as a full disk
+        raise error.args[0] from None
+
+
+def _write_sheet(table: pd.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
     rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
     options = {"constant_memory": True, "tmpdir": path.parent}
     with path.open("wb") as file, Workbook(file, options) as workbook:
