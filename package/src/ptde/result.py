@@ -11,6 +11,7 @@ from anndata import AnnData
 from ptde import __version__
 from ptde._compiled.jit import Floats
 from ptde.errors import InputError
+from ptde.inputs.dataset import loaded
 from ptde.stats.curves import BAND_ERRORS
 
 FORMAT_VERSION = 1
@@ -92,6 +93,7 @@ class Result:
         for entry in data.uns.values() if isinstance(data, AnnData) else ():
             if isinstance(entry, Mapping) and entry.get("result") is given:
                 given = entry
+        given = loaded(given)
         if isinstance(given, pd.DataFrame):
             table, record = given, given.attrs.get("ptde")
             if "gene" in table and table.index.name != "gene":  # as read from a file
@@ -99,7 +101,7 @@ class Result:
         elif isinstance(given, Mapping) and {"ptde_format", "params", "result"} <= given.keys():
             if given["ptde_format"] > FORMAT_VERSION:
                 raise InputError("`result` was stored by a newer ptde. Upgrade ptde to read it.")
-            table, record = given["result"], given["params"]
+            table, record = loaded(given["result"]), given["params"]
         else:
             raise InputError(
                 "`result` must be a table from one of the tests, or `adata.uns[key_added]`."
@@ -127,6 +129,11 @@ def check_key(adata: AnnData | None, key: object) -> None:
     """Refuse, before the test runs, a `key_added` that cannot take its result."""
     if adata is None:
         raise InputError("`key_added` needs an AnnData to store the result in.")
+    if adata.is_view and (adata.isbacked or not isinstance(adata.obs, pd.DataFrame)):
+        raise InputError(
+            "`key_added` cannot store a result in a subset of an AnnData that is on disk. Leave it "
+            "out, or load the subset with `.to_memory()`."
+        )
     if not isinstance(key, str) or key in ("", ".", "..") or "/" in key:
         raise InputError(f"`key_added` must be a name without '/', not {key!r}.")
     earlier = adata.uns.get(key)

@@ -22,8 +22,7 @@ _CHANCE = 1e-4  # that a column unrelated to pseudotime is mentioned
 
 def notify_of_unused_batches(study: Study, covariates: Sequence[Variable]) -> None:
     """One notice for each column of obs that is named like a batch and follows pseudotime."""
-    obs = pd.DataFrame() if study.dataset.adata is None else study.dataset.adata.obs
-    for name, column in obs.items():
+    for name, column in study.dataset.obs.items():
         if not _BATCH_NAME.search(str(name).lower()):
             continue
         codes = pd.factorize(column)[0] + 1  # a missing label is a level too

@@ -67,7 +67,7 @@ def counts_decoding(dataset: Dataset, scale: Scale) -> Decoding:
 def _records(dataset: Dataset) -> Records:
     if dataset.adata is None:
         return Records()
-    obs, noted = dataset.adata.obs, dataset.adata.uns.get("log1p")
+    obs, noted = dataset.obs, dataset.adata.uns.get("log1p")
     log = raw_totals = None
     if isinstance(noted, Mapping) and dataset.source in ("X", "raw"):  # scanpy's
         base = noted.get("base")

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from anndata.experimental.backed import Dataset2D
 from numpy.typing import NDArray
 from scipy import sparse
 
 from ptde.errors import InputError, Wording, argument, some_of, unknown_name
+from ptde.inputs.cellrank import name_fates
 from ptde.inputs.types import Data, PerCell
 
 Column = tuple[str, PerCell]  # with its name
@@ -26,6 +29,21 @@ class Dataset:
     genes: pd.Index
     adata: AnnData | None = None
     source: str = "X"  # or "raw", or "layer: " and its name
+
+    @cached_property
+    def obs(self) -> pd.DataFrame:
+        """In memory. A bare matrix's has no columns."""
+        if self.adata is None:
+            return pd.DataFrame(index=self.cells.astype(str))
+        return loaded(self.adata.obs)
+
+
+def loaded(value: Any) -> Any:
+    """A table or a column that `read_lazy` left on disk, in pandas. Anything else as it is."""
+    if hasattr(type(value), "to_dataset") and value.ndim == 1:
+        # By way of a table, as xarray's own conversion loses the order of categories.
+        return loaded(Dataset2D(value.to_dataset(name="values")))["values"].rename(value.name)
+    return value.to_memory() if isinstance(value, Dataset2D) else value
 
 
 def as_dataset(data: Data, layer: str | None = None, use_raw: bool = False) -> Dataset:
@@ -95,6 +113,7 @@ def select_genes(dataset: Dataset, genes: Any) -> NDArray[np.intp]:
     """Positions of the genes asked for, by name or boolean mask, in the order asked."""
     if genes is None:
         return np.arange(len(dataset.genes))
+    genes = loaded(genes)
     if isinstance(getattr(genes, "dtype", None), pd.BooleanDtype):
         genes = genes.fillna(False).astype(bool)  # as pandas reads such a mask
     wanted = pd.Index([genes] if np.isscalar(genes) else list(genes))
@@ -130,9 +149,10 @@ def cell_values(dataset: Dataset, given: PerCell, what: str) -> pd.Series:
     if isinstance(given, str):
         if dataset.adata is None:
             raise InputError(f"{what} {given!r} is a key, which needs an AnnData. Pass a vector.")
-        if given not in dataset.adata.obs.columns:
-            raise unknown_name(f"{what} column in obs named", given, dataset.adata.obs.columns)
-        return dataset.adata.obs[given]
+        if given not in dataset.obs:
+            raise unknown_name(f"{what} column in obs named", given, dataset.obs.columns)
+        return dataset.obs[given]
+    given = loaded(given)
     if np.ndim(given) != 1:
         raise InputError(f"{what} must be an obs key or a vector with one value for each cell.")
     if isinstance(given, pd.Series) and not _is_in_order(given.index, dataset.cells):
@@ -227,11 +247,12 @@ def named_columns(dataset: Dataset, given: Any, what: str) -> tuple[list[Column]
     Also says whether it was a collection: a list, a table, or the key of one in obsm.
     """
     adata = dataset.adata
-    if isinstance(given, str) and adata is not None and given not in adata.obs.columns:
+    if isinstance(given, str) and adata is not None and given not in dataset.obs:
         if given not in adata.obsm:
-            keys = [*adata.obs.columns, *adata.obsm]
+            keys = [*dataset.obs, *adata.obsm]
             raise unknown_name(f"{what} key in obs or obsm named", given, keys)
-        given = adata.obsm[given]
+        given = name_fates(loaded(adata.obsm[given]), given, dataset.obs)
+    given = loaded(given)
     if isinstance(given, pd.DataFrame | Mapping):
         return [(str(name), column) for name, column in given.items()], True
     if isinstance(given, list | tuple) and _holds_columns(given, len(dataset.cells)):

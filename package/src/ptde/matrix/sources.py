@@ -84,11 +84,19 @@ def _stored_offsets(source: Any) -> np.ndarray:
     return offsets
 
 
+def computed(part: Any) -> Any:
+    """The contents of a dask array, as from `read_lazy`. Any other matrix as it is."""
+    return part.compute() if hasattr(part, "compute") else part
+
+
+def _is_by_gene(source: Any) -> bool:
+    """Whether it is stored as CSC. A dask array's `_meta` is an example of its chunks."""
+    return getattr(getattr(source, "_meta", source), "format", None) == "csc"
+
+
 def _lines(source: Any, first: int, last: int | None) -> Any:
     with reading("the matrix"):
-        by_gene = getattr(source, "format", None) == "csc"
-        lines = source[:, first:last] if by_gene else source[first:last]
-        lines = lines.compute() if hasattr(lines, "compute") else lines  # dask, as from read_lazy
+        lines = computed(source[:, first:last] if _is_by_gene(source) else source[first:last])
         return _sound(lines) if sparse.issparse(lines) else np.asarray(lines)
 
 
@@ -115,13 +123,14 @@ def _streamed(source: Any, cleanup: ExitStack, workers: Workers) -> tuple[Matrix
     elif isinstance(source, CSRDataset | CSCDataset):
         offsets = _stored_offsets(source).astype(np.int64)
     else:
-        offsets = np.arange(n_cells + 1, dtype=np.int64) * n_genes
+        n_lines, length = (n_genes, n_cells) if _is_by_gene(source) else (n_cells, n_genes)
+        offsets = np.arange(n_lines + 1, dtype=np.int64) * length
     return spill(partial(_part, source, offsets), offsets, (n_cells, n_genes), cleanup, workers)
 
 
 def _part(source: Any, offsets: np.ndarray, first: int, last: int) -> tuple[Slab, Survey]:
     """Some lines with sorted indices and no duplicates, and their share of the survey."""
-    by_cell = getattr(source, "format", None) != "csc"
+    by_cell = not _is_by_gene(source)
     if isinstance(source, CSRDataset | CSCDataset):  # anndata's slices take several times as long
         kind = sparse.csr_matrix if by_cell else sparse.csc_matrix
         part = kind((last - first, source.shape[1]) if by_cell else (source.shape[0], last - first))

@@ -14,6 +14,7 @@ from ptde.errors import InputError
 from ptde.inputs.dataset import cell_values
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.inputs.types import PerCell
+from ptde.matrix.sources import computed
 from ptde.notices import notify
 from ptde.pl.colouring import find_colouring
 from ptde.pl.drawing import CELL_COLOUR, CURVE_COLOUR, colours, sample_cells
@@ -83,6 +84,6 @@ def read_values(matrix: Any, cells: NDArray[np.intp], columns: NDArray[np.intp])
         return np.hstack([matrix[:, at : at + 1].toarray()[cells] for at in columns.tolist()])
     parts = []
     for start in range(0, len(cells), _ROWS_AT_ONCE):
-        part = matrix[cells[start : start + _ROWS_AT_ONCE]][:, columns]
+        part = computed(matrix[cells[start : start + _ROWS_AT_ONCE]][:, columns])
         parts.append(part.toarray() if sparse.issparse(part) else np.asarray(part))
     return np.vstack(parts)

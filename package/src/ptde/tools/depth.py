@@ -88,7 +88,7 @@ def _usable_source(study: Study, reader: Reader, cells: np.ndarray) -> DepthSour
     if study.has_given_depth or expressed >= _FEWEST_GENES:
         return study.depth
     obstacle = f"has only {expressed} expressed genes, where {_FEWEST_GENES} are needed"
-    obs = pd.DataFrame() if dataset.adata is None else dataset.adata.obs
+    obs = dataset.obs
     for key in _TOTAL_KEYS if scale.keeps_depth else ():
         if key in obs and _is_total(obs[key]) and (total := find_depth(dataset, key, cells)):
             notify(f"Using obs[{key!r}] as depth, because the matrix {obstacle}.")

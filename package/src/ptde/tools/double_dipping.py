@@ -208,9 +208,7 @@ def _study_in_memory(arguments: Arguments, infer: Infer) -> Study:
 
 def _annotate(dataset: Dataset, matrix: Any, genes: pd.Index) -> AnnData:
     """Only obs goes along: embeddings, graphs and other layers would leak the real genes."""
-    obs = pd.DataFrame(index=dataset.cells.astype(str))
-    obs = obs if dataset.adata is None else dataset.adata.obs.copy()
-    return AnnData(matrix, obs=obs, var=pd.DataFrame(index=genes.astype(str)))
+    return AnnData(matrix, obs=dataset.obs.copy(), var=pd.DataFrame(index=genes.astype(str)))
 
 
 def _infer_time(infer: Infer, dataset: Dataset, matrix: Any, genes: pd.Index) -> np.ndarray:

@@ -82,7 +82,7 @@ def _as_keys(dataset: Dataset, value: object) -> str | list[str] | None:
         return value
     if dataset.adata is None:
         return None
-    obs = dataset.adata.obs
+    obs = dataset.obs
     if isinstance(value, pd.Series):
         name = value.name
         return name if isinstance(name, str) and name in obs and value.equals(obs[name]) else None

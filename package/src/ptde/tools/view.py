@@ -118,8 +118,7 @@ def _own_rows(study: Study, lineage: Lineage, result: Result) -> pd.DataFrame:
 def _place_among(study: Study, name: str, tested: list[str]) -> int:
     if name in tested:
         return tested.index(name)
-    adata = study.dataset.adata
-    was_vector = tested == [_UNNAMED] and (adata is None or _UNNAMED not in adata.obs)
+    was_vector = tested == [_UNNAMED] and _UNNAMED not in study.dataset.obs
     is_vector = name == _UNNAMED and not isinstance(study.arguments.pseudotime, str)
     if was_vector or (len(tested) == 1 and is_vector):
         return 0
