@@ -11,6 +11,8 @@ from truth import assert_same, trajectory
 
 import ptde
 from ptde import InputError, association_test
+from ptde.inputs.dataset import as_dataset
+from ptde.inputs.lineages import find_lineages
 
 PER_GENE = ["tau_star", "pvalue", "log2_fold_change", "peak", "shape", "status"]
 BOTH = pytest.mark.parametrize("depth", ["auto", None])
@@ -110,9 +112,8 @@ def test_numeric_cell_names_are_names(adata):
 
 
 def test_lineages_from_keys_and_from_weights(adata):
-    weights = pd.DataFrame(
-        {"left": np.linspace(0, 1, 300), "right": np.linspace(1, 0, 300)}, adata.obs_names
-    )
+    left = np.linspace(0, 2, 300).clip(0, 1)  # as in Slingshot, each cell has a weight of 1
+    weights = pd.DataFrame({"left": left, "right": left[::-1]}, adata.obs_names)
     for name in weights:
         adata.obs[name] = adata.obs.time.where(weights[name] >= 0.3)
     adata.obsm["fates"] = weights
@@ -335,3 +336,24 @@ def test_an_unused_batch_that_follows_pseudotime_is_pointed_out(adata):
 def test_it_is_said_when_no_gene_could_be_tested(adata):
     result = association_test(adata, "time", min_cells=301)
     assert "no gene" in " ".join(result.attrs["ptde"]["notices"]).lower()
+
+
+def test_progenitors_belong_to_a_rare_fate_and_cells_of_another_fate_do_not():
+    rng = np.random.default_rng(0)
+    time, is_rare = rng.random(1000), rng.random(1000) < 0.15
+    decided = ((time - 0.5) / 0.2).clip(0, 1)
+    chance = 0.1 * (1 - decided) + decided * is_rare
+    fates = pd.DataFrame({"rare": chance, "common": 1 - chance})
+    rare, common = find_lineages(as_dataset(np.ones((1000, 2))), time, fates, 0.5)[0]
+    for lineage, takes_it in ((rare, is_rare), (common, ~is_rare)):
+        is_member = np.isin(np.arange(1000), lineage.cells)
+        assert is_member[time < 0.5].all()
+        np.testing.assert_array_equal(is_member[time > 0.7], takes_it[time > 0.7])
+
+
+@pytest.mark.parametrize("unit", [1, 100])
+def test_weights_that_start_at_one_meet_the_plain_threshold(unit):
+    rng = np.random.default_rng(0)
+    time, weights = rng.random(500).round(1), rng.uniform(-0.5, 1.5, 500).clip(0, 1)
+    (lineage,), _ = find_lineages(as_dataset(np.ones((500, 2))), time, unit * weights, unit * 0.7)
+    np.testing.assert_array_equal(lineage.cells, np.flatnonzero(weights >= 0.7))

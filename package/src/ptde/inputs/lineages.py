@@ -17,6 +17,8 @@ from ptde.inputs.types import PerCell, PerCellColumns
 from ptde.notices import notify
 
 FEWEST_CELLS = 10
+_STAGES = 20  # of equal numbers of cells, in which a lineage's weights are compared
+_LEADING = 0.9  # the quantile of a stage's weights that marks its cells on the lineage
 _ROLES = {"pseudotime", "time", "weight", "weights", "fate", "prob", "probability", "probabilities"}
 
 
@@ -128,8 +130,10 @@ def _lineage(
     times, time_names = cell_times(dataset, time)
     used, rule = np.isfinite(times), "a finite pseudotime"
     if weight is not None:
-        used &= as_numbers(cell_values(dataset, weight, "weights"), "weights") >= min_weight
-        rule += f" and a weight of at least {min_weight:g}"
+        weights = as_numbers(cell_values(dataset, weight, "weights"), "weights")
+        used &= weights > 0
+        used[used] = weights[used] >= min_weight * _attainable(times[used], weights[used])
+        rule += f" and a weight of at least {min_weight:g} of the lineage's highest by then"
     cells = np.flatnonzero(used)
     if len(cells) < FEWEST_CELLS:
         raise InputError(
@@ -148,6 +152,18 @@ def _lineage(
             f"({len(cells):,} have {rule})."
         )
     return Lineage(name, cells, times, time_names)
+
+
+def _attainable(times: NDArray[np.float64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each cell, the weight that the lineage's leading cells have reached by its time, up to 1.
+
+    Progenitors share their probability among all fates, so a rare fate's starts low. It then rises
+    in the cells that take that fate, and falls in the others. Slingshot's weights start at 1.
+    """
+    ranks = pd.Series(times).rank(method="min").to_numpy() - 1
+    stages = ranks * min(_STAGES, len(times) // FEWEST_CELLS) // len(times)
+    leading = pd.Series(np.minimum(weights, 1.0)).groupby(stages).quantile(_LEADING, "higher")
+    return leading.cummax()[stages].to_numpy(np.float64)
 
 
 def varies(values: np.ndarray) -> bool:

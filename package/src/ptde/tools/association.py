@@ -71,7 +71,8 @@ def association_test(
         programs of co-varying genes is not counted as change.
     weights, min_weight
         Lineage weights or fate probabilities, one column for each lineage, in the forms of
-        `pseudotime`. A lineage has the cells whose weight is at least `min_weight`.
+        `pseudotime`. A lineage has the cells whose weight is at least `min_weight` times that
+        of its leading cells so far, which is 1 in Slingshot and starts low for a rare fate.
     min_cells
         A gene detected in fewer cells is not tested.
     min_fold_change
