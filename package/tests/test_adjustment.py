@@ -242,3 +242,11 @@ def test_flat_genes_planted_in_real_cells(real_data, name, key, beside_real_gene
     )
     assert (default.qvalue < 0.05).mean() <= 0.01 and (plain.qvalue < 0.05).mean() > 0.2
     assert 0.02 < (default.pvalue < 0.05).mean() < 0.08
+
+
+def test_covariates_of_small_whole_numbers_never_drop_most_cells():
+    rng, adata = np.random.default_rng(0), trajectory(3000, 100)
+    amounts = [np.rint(rng.normal(0, spread, 3000)) for spread in (3, 6, 7)]
+    assert ptde.association_test(adata, "time", covariates=amounts).n_cells.iloc[0] > 2900
+    with pytest.raises(ptde.InputError, match=r"most cells share.*astype\(float\)"):
+        ptde.association_test(adata, "time", covariates=[each.astype(int) for each in amounts])

@@ -18,12 +18,13 @@ from ptde.design.strata import (
     uniforms,
 )
 from ptde.design.timeline import Timeline, make_timeline
-from ptde.errors import InputError, some_of
+from ptde.errors import InputError, Wording, some_of
 from ptde.inputs.lineages import FEWEST_CELLS, Lineage
 from ptde.inputs.variables import Variable
 from ptde.notices import notify
 
 _SMALLEST_GROUP = 3
+_SPARED = 0.02  # the share of cells that may be lost to conditioning on each value of an amount
 # The share of pseudotime's variance that covariates must leave, and that which gets a notice.
 _LEAST_LEFT, _LITTLE_LEFT = 0.01, 0.1
 
@@ -44,6 +45,7 @@ class Adjustment:
     ) -> None:
         self.lineage, self.compared = lineage.name, lineage
         cells, times = lineage.cells, lineage.times
+        covariates = _with_amounts_as_labels(covariates, cells)
         categorical = [covariate for covariate in covariates if covariate.is_categorical]
         if categorical:
             keep = self._informative_cells(cells, times, categorical)
@@ -127,10 +129,18 @@ class Adjustment:
                     f"{some_of(names)}, so none can be compared. Adjust for coarser groups."
                 )
             raise self._nothing_left(names)
+        names = [covariate.name for covariate in categorical]
+        if 2 * _count_stranded(cells, categorical) > len(cells):
+            raise InputError(
+                f"In lineage {self.lineage!r}, most cells share their value of {some_of(names)} "
+                f"with fewer than {_SMALLEST_GROUP - 1} others, so they cannot be compared. Adjust "
+                "for coarser groups. If whole numbers are amounts, and not labels, ",
+                Wording("convert them with `.astype(float)`.", "give them as --amount."),
+            )
         if not keep.all():
             notify(
                 f"Lineage {self.lineage!r}: left out {(~keep).sum():,} cells whose group of "
-                f"{some_of([covariate.name for covariate in categorical])} has one pseudotime or "
+                f"{some_of(names)} has one pseudotime or "
                 f"fewer than {_SMALLEST_GROUP} cells."
             )
         return keep
@@ -160,6 +170,27 @@ def _groups(cells: np.ndarray, categorical: Sequence[Variable]) -> Longs:
     for covariate in categorical:
         groups = pd.factorize(groups * len(covariate.values) + covariate.values[cells])[0]
     return groups
+
+
+def _count_stranded(cells: np.ndarray, covariates: Sequence[Variable]) -> int:
+    """The cells whose combination of labels is too rare for a comparison."""
+    sizes = np.bincount(_groups(cells, [each for each in covariates if each.is_categorical]))
+    return int(sizes[sizes < _SMALLEST_GROUP].sum())
+
+
+def _with_amounts_as_labels(covariates: Sequence[Variable], cells: np.ndarray) -> list[Variable]:
+    """Condition on each value of an amount that has few, unless crossing it with the labels would
+    strand cells. Those with the fewest values are tried first."""
+    chosen = list(covariates)
+    amounts = [place for place, each in enumerate(chosen) if not each.is_categorical]
+    labelled = {place: chosen[place].for_strata(cells) for place in amounts}
+    for place in sorted(amounts, key=lambda place: len(labelled[place].levels or ())):
+        trial = [*chosen[:place], labelled[place], *chosen[place + 1 :]]
+        if labelled[place].is_categorical and (
+            _count_stranded(cells, trial) - _count_stranded(cells, chosen) <= _SPARED * len(cells)
+        ):
+            chosen = trial
+    return chosen
 
 
 def _in_informative_group(groups: Longs, times: Floats) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from ptde.design.bins import bin_means
 from ptde.design.contrast import Contrast, build_contrast
 from ptde.errors import InputError, argument
-from ptde.inputs.lineages import Lineage, cells_of
+from ptde.inputs.lineages import Lineage
 from ptde.inputs.study import Study
 from ptde.inputs.variables import Variable
 
@@ -31,7 +31,7 @@ def trend_contrast(study: Study, lineage: Lineage) -> Contrast:
 def covariates_among_cells(study: Study, contrasts: Sequence[Contrast]) -> list[Variable]:
     """What the test among cells, and the curves, are adjusted for."""
     if study.samples is None:
-        return [covariate.for_strata(cells_of(study.lineages)) for covariate in study.covariates]
+        return study.covariates
     if min(map(_share_within_samples, contrasts)) >= _SPANNING:
         return [study.samples]
     return [covariate for covariate in study.covariates if covariate.is_categorical]
