@@ -158,3 +158,22 @@ def test_the_mixtures_truth_comes_from_wells_that_no_method_sees(tmp_path):
     assert obs["pseudotime"].max() == 10 and is_de.sum() == 20
     branches = [counts[obs[name] == 0].mean(axis=0) for name in ("weight1", "weight2")]
     assert list(np.abs(np.log(branches[0] / branches[1])) > 0.3) == list(is_de)
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_reads_change_only_in_de_genes_and_have_outliers(pbmc, tmp_path, is_real):
+    counts, obs, is_de = draw(tmp_path, "reads", 700, 300, pbmc if is_real else None)
+    found = varies(np.log1p(counts), fifths(obs))
+    assert found[is_de == 0].mean() < 0.04 and found[is_de == 1].mean() > 0.25
+    common = counts[:, (counts > 0).mean(axis=0) > 0.5]
+    assert np.median(common.max(axis=0) / common.mean(axis=0)) > 30
+
+
+@pytest.mark.parametrize(
+    ("drift", "detected"), [("depth_drift", (1.4, 3)), ("read_drift", (1, 1.1))]
+)
+def test_only_a_drift_in_capture_changes_detection(tmp_path, drift, detected):
+    counts, obs, _ = draw(tmp_path, "reads", 1500, 300, de_fraction=0, outliers=0, **{drift: 3})
+    slopes = np.polyfit(obs["pseudotime"], np.log([counts.sum(1), (counts > 0).sum(1)]).T, 1)[0]
+    assert slopes[0] == pytest.approx(np.log(3), abs=0.15)
+    assert 0.95 * detected[0] < np.exp(slopes[1]) < detected[1]
