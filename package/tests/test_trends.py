@@ -249,3 +249,12 @@ def test_score_ranks_the_pancreas_regulators_first(real_data):
     top = result.query("qvalue < 0.05").nlargest(100, "score").index
     assert {"Neurog3", "Fev", "Gcg"} <= set(top)
     assert top.str.match(r"Rp[sl]\d").sum() <= 5
+
+
+def test_a_marker_of_eight_cells_scores_below_a_fivefold_change_in_many():
+    rng = np.random.default_rng(0)
+    time, x = np.linspace(0, 1, 1500), rng.poisson(1.0, (1500, 100))
+    x[:, :2] = 0
+    x[200:216:2, 0], x[:, 1] = 60, rng.poisson(np.where(time > 0.5, 5, 1))
+    result = ptde.association_test(x, time)
+    assert result.log2_range.iloc[0] > 6 and result.score.iloc[0] < 2 < result.score.iloc[1]

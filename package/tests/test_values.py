@@ -259,3 +259,77 @@ def test_giant_cells_are_refused(raw):
     counts[:10] = np.random.default_rng(0).poisson(200 * counts.mean(axis=0), (10, raw.n_vars))
     with pytest.raises(InputError, match="10 cells are over 75 times as deep"):
         association_test(counts, raw.obs.time.to_numpy())
+
+
+def amplified(x, outliers=0.01):
+    """Reads, of which some are 10 to 100 times too high."""
+    rng = np.random.default_rng(2)
+    gains = np.where(rng.random(x.shape) < outliers, 10 ** rng.uniform(1, 2, x.shape), 1)
+    return np.rint(reads(x) * gains)
+
+
+def amplified_tpm(x):
+    return per(1e6, amplified(x) / np.random.default_rng(1).lognormal(0, 0.6, x.shape[1]))
+
+
+def test_only_amplified_values_are_tested_on_roots(raw):
+    for change in (reads, tpm, lambda x: np.log2(1 + tpm(x))):
+        assert scale_of(holding(raw, change)).is_amplified
+    for change in (np.asarray, logs, less_ambient, lambda x: np.rint(per(1e6, x))):
+        assert not scale_of(holding(raw, change)).is_amplified
+
+
+@pytest.mark.parametrize(
+    ("change", "depth"), [(amplified, "auto"), (amplified_tpm, "auto"), (amplified, "total")]
+)
+def test_outliers_do_not_blunt_the_test(raw, of_counts, change, depth):
+    adata = holding(raw, change)
+    adata.obs = adata.obs.assign(total=np.ravel(adata.X.sum(axis=1)))
+    result, changes = association_test(adata, "time", depth=depth), raw.var.changes
+    assert (result.qvalue[changes] < 0.05).sum() > 0.9 * (of_counts.qvalue[changes] < 0.05).sum()
+    assert 0.02 < (result.pvalue[~changes] < 0.05).mean() < 0.085
+    ratios = (result.log2_fold_change / of_counts.log2_fold_change)[changes]
+    assert ratios.median() == pytest.approx(1, abs=0.2)
+
+
+def test_roots_of_flat_genes_stay_flat_in_many_cells_while_capture_drifts():
+    rng = np.random.default_rng(0)
+    time, sizes = rng.random(8000), rng.lognormal(0.7, 0.8, 400)
+    means = np.outer(3**time * rng.lognormal(0, 0.35, 8000), rng.lognormal(-0.5, 1.5, 400))
+    result = association_test(reads(rng.negative_binomial(sizes, sizes / (sizes + means))), time)
+    assert (result.pvalue < 0.05).mean() < 0.085 and (result.qvalue < 0.05).sum() <= 2
+
+
+@pytest.mark.parametrize("depth", ["auto", None])
+def test_stray_reads_and_outliers_make_no_huge_fold_change(depth):
+    rng = np.random.default_rng(0)
+    molecules = rng.poisson(rng.lognormal(-2, 1, 400), (270, 400))
+    stray = (rng.random(molecules.shape) < 0.05) * rng.lognormal(-5, 1, molecules.shape)
+    values = 20 * molecules * rng.lognormal(0, 1.5, molecules.shape) + stray
+    result = association_test(values, rng.random(270), depth=depth, values="linear")
+    assert (result.score > 1).mean() < 0.03 and result.log2_range.max() < 7
+
+
+def test_myogenin_is_found_in_fpkm_and_a_shuffled_time_scores_low(real_data):
+    adata = read_h5ad(real_data / "fpkm" / "myoblasts.h5ad")
+    assert association_test(adata, "hours").qvalue["MYOG"] < 1e-3
+    shuffled = np.random.default_rng(0).permutation(adata.obs["pseudotime"].to_numpy())
+    assert (association_test(adata, shuffled).score > 1).mean() < 0.03
+
+
+@pytest.mark.parametrize("level", [1e6, 1e7])
+@pytest.mark.parametrize("change", [np.asarray, less_ambient])
+def test_a_very_abundant_gene_changes_nothing_for_the_others(raw, change, level):
+    rng, time = np.random.default_rng(0), raw.obs.time.to_numpy()
+    others, course = change(raw.X.toarray()), 10**time * rng.gamma(5, 0.2, raw.n_obs)
+    usual, huge = (np.column_stack([others, rng.poisson(k * course)]) for k in (20, level))
+    expected, result = association_test(usual, time), association_test(huge, time)
+    assert result.attrs["ptde"]["scale"] == expected.attrs["ptde"]["scale"]
+    logs = (np.log10(each.trend_pvalue[:-1]) for each in (result, expected))
+    np.testing.assert_allclose(*logs, rtol=0.02, atol=0.06)
+    np.testing.assert_allclose(*(r.log2_fold_change[:-1] for r in (result, expected)), atol=0.02)
+    assert result.tau_star[:-1].isna().equals(expected.tau_star[:-1].isna())
+    assert result.pvalue.iloc[-1] < 1e-20
+    assert result.log2_range.iloc[-1] == pytest.approx(expected.log2_range.iloc[-1], abs=0.1)
+    levels = (ptde.trends(x, time, genes=[0, 1]).expression for x in (huge, usual))
+    np.testing.assert_allclose(*levels, rtol=0.01)

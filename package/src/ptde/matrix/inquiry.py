@@ -17,7 +17,7 @@ from ptde.matrix import lattice, processing
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale, Values
 from ptde.matrix.scans import detected_by_cell, fractions_by_gene, smallest_values
-from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding
+from ptde.matrix.slab import AS_COUNTS, Decoding
 from ptde.matrix.subsample import FEWEST_CELLS, take_subsample
 from ptde.matrix.survey import ROUNDING, Survey
 
@@ -30,7 +30,6 @@ _WRONG_BASE = 4  # times the spread of totals that another base gives
 _NEAR_LATTICE = 0.4  # in `lattice.closeness`; values unrelated to counts have 0
 _STEPS = 256  # into which fixed point divides a molecule; with fewer, errors would follow depth
 _RESIDUE = 1e-3  # of a step. Less is what a subtraction left of a zero; more may be a stray read
-_HEADROOM = 16  # between the subsample's top and the largest decoded value, where values are cut
 _SAFELY_ROUNDED = 3  # what a molecule must be worth, or rounding it leaves a trend with depth
 _FEWEST_DETECTED = 100  # genes in a cell, so that no one gene sways a size factor made from them
 _ODD_SHARE = 0.05  # of a gene's values; rounding more than that could bend its trend
@@ -129,8 +128,6 @@ class _Inquiry:
             counts, decoding = self.values, self.as_stored
         else:
             counts = np.rint(self._linear(form)).clip(0, None)
-            if lattice.top(counts) > LARGEST_DECODED / _HEADROOM:
-                return self._in_fixed_point(form, counts, _NAMES[form], False)
             decoding = self._decoding(factor, 1.0)
         name = f"{_NAMES[form]} of counts" if factor else "counts"
         scale = Scale(name, self.as_stored, factor, decoding)
@@ -173,8 +170,13 @@ class _Inquiry:
         if not is_raw:
             values = lattice.linear(self.values, scale.log_factor)
             return self._in_fixed_point(form, values, _NAMES[form], False)
-        name, one_count = scale.name.replace("counts", "large counts"), lattice.molecule(counts)
-        return replace(scale, name=name, keeps_depth=True, one_count=max(one_count, 1.0))
+        return replace(
+            scale,
+            name=scale.name.replace("counts", "large counts"),
+            keeps_depth=True,
+            one_count=max(lattice.molecule(counts), 1.0),
+            is_amplified=lattice.is_amplified(counts),
+        )
 
     def _all_counts(self, scale: Scale) -> Floats:
         if scale.as_counts is None or scale.as_counts.mode != AS_COUNTS:
@@ -233,10 +235,10 @@ class _Inquiry:
     def _in_fixed_point(self, form: str, values: Floats, name: str, keeps_depth: bool) -> Scale:
         """Whole steps of one size in all cells. A power of two keeps whole numbers exact."""
         molecule = lattice.molecule(values)
-        step = max(molecule / _STEPS, lattice.top(values) * _HEADROOM / LARGEST_DECODED)
-        step = float(np.exp2(np.clip(np.ceil(np.log2(step)), -1000, 1000)))
+        step = float(np.exp2(np.clip(np.ceil(np.log2(molecule / _STEPS)), -1000, 1000)))
         factor, one_count = _LOG_FACTORS[form], max(molecule / step, 1.0)
         keeps_depth |= self.stated == "counts"
         decoding = self._decoding(factor, (1.0 if keeps_depth else self._size_factors(form)) / step)
         decoding = decoding._replace(least=_RESIDUE)
-        return Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)
+        scale = Scale(name, self.as_stored, factor, decoding, step, False, keeps_depth, one_count)
+        return replace(scale, is_amplified=lattice.is_amplified(values))

@@ -14,6 +14,7 @@ _FEWEST_MULTIPLES = 30  # fewer could lie near whole numbers by chance
 _LARGEST_MULTIPLE = 5.5  # beyond it, logs that were saved with two decimals drift off the lattice
 _TOLERANCE = 0.15  # of a count; 30% of arbitrary numbers are as close to a whole one
 _ON_LATTICE = 0.97  # share of multiples; the others are in cells that hold no count of one
+_ALIKE = 1.3  # the ratio within which two values may both be one molecule
 _FEWEST_ENTRIES = 8  # in the median cell; with fewer, many cells hold no count of one
 
 
@@ -79,6 +80,16 @@ def molecule(values: Floats) -> float:
     """About what a single molecule is worth in the median cell."""
     ones = single_molecules(values)
     return float(np.median(ones[np.isfinite(ones)])) if np.isfinite(ones).any() else 1.0
+
+
+def is_amplified(values: Floats) -> bool:
+    """Whether a cell's values differ widely even in the third of genes that are detected least.
+
+    Those are mostly single molecules, which only amplification makes unequal.
+    """
+    rare = values[:, : -(-values.shape[1] // 3)]
+    ratios = (rare / single_molecules(rare)[:, None])[rare > 0]
+    return bool(2 * np.count_nonzero(np.abs(np.log(ratios)) > np.log(_ALIKE)) > len(ratios))
 
 
 def closeness(values: Floats) -> float:

@@ -8,6 +8,7 @@ from ptde._compiled.intrinsics import borrowed, count_ones, load_as, prefetch
 from ptde._compiled.jit import Floats, Ints, at, inner, nonallocating, routine, wide
 from ptde._compiled.packs import WIDTH, Pack, exp, rows_of, where
 from ptde._compiled.words import lanes_unlike, picked, picks_of, store_words, words_at
+from ptde.matrix.roots import root
 from ptde.matrix.slab import AS_COUNTS, LARGEST_DECODED, Decoding, Slab, is_plain
 
 
@@ -117,11 +118,13 @@ def _to_counts(decoding: Decoding, cell: int, count: int, buffers: Buffers) -> N
             values[k] = _whole(
                 values[k] * decoding.per_unit[at(buffers.indices[k])], decoding.least
             )
+    for k in range(count if decoding.takes_roots else 0):
+        values[k] = root(values[k])
 
 
 @inner
 def _whole(value: float, least: float) -> float:
-    """Rounded, and clipped to the range that kernels may use as an index. NaN becomes 0."""
+    """Rounded, and clipped so that no kernel overflows. NaN becomes 0."""
     value = (value if value > 1.0 else 1.0) if value > least else 0.0
     return np.rint(value if value < LARGEST_DECODED else LARGEST_DECODED)
 

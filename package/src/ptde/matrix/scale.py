@@ -34,6 +34,7 @@ class Scale:
     is_molecules: bool = False  # whether binomial thinning of `as_counts` mimics a lower depth
     keeps_depth: bool = False  # whether `as_counts` is known to grow with the cell's raw total
     one_count: float = 1.0  # about what a single molecule adds to `as_counts`
+    is_amplified: bool = False  # whether what a molecule adds varies widely within a cell
 
     @property
     def obstacle(self) -> str:

@@ -13,7 +13,7 @@ from ptde._compiled.jit import Floats, Ints, Longs, at, inner
 
 VALUE_TYPES = tuple(map(np.dtype, ("f4", "f8", "i4", "i8", "u2", "u1", "i2", "u4")))
 AS_STORED, AS_COUNTS = range(2)
-LARGEST_DECODED = 2.0**24 - 1  # a float32 holds every whole number up to here
+LARGEST_DECODED = 2.0**40  # a float32 holds its square, and a float64 its sixth power
 
 
 class Slab(NamedTuple):
@@ -46,6 +46,7 @@ class Decoding(NamedTuple):
     log_factor: float = 0.0  # AS_COUNTS: stored = log1p(normalised) / log_factor, unless this is 0
     per_unit: Floats = np.empty(0)  # AS_COUNTS: count = normalised * per_unit[cell]
     least: float = 0.5  # AS_COUNTS: a count above this is never rounded to zero
+    takes_roots: bool = False  # AS_COUNTS: of the counts, as in roots.py
 
 
 def _bytes(array: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ from ptde.design.timeline import Timeline
 from ptde.matrix.blocks import Block, entries_at
 
 _LEAST_OWN_SHARE = 0.5  # of its counts that a gene keeps, however large its shifts
+_LARGEST_COUNT = 2**20  # each molecule takes a draw, and t* ranks counts as small integers
 _STRETCH = 512  # entries at a time, so that their numbers stay in the cache
 _ONES = 0x01010101  # a one in each byte
 _STEP = 0x9E3779B9  # between hashes, which keeps zero from repeating itself
@@ -36,9 +37,14 @@ class Thinning:
     """
 
     def __init__(
-        self, timeline: Timeline, kept: Floats, shifts: Floats | None, gene_hashes: np.ndarray
+        self,
+        timeline: Timeline,
+        kept: Floats,
+        shifts: Floats | None,
+        gene_hashes: np.ndarray,
+        may_be_huge: bool = False,
     ) -> None:
-        self._shifts, self._gene_hashes = shifts, gene_hashes
+        self._shifts, self._gene_hashes, self._may_be_huge = shifts, gene_hashes, may_be_huge
         self._is_needed = shifts is not None or kept.min() < 1.0
         # A cell's hash, chance and bin share 64 bits, so that one read fetches all three.
         self._cells = (
@@ -48,6 +54,8 @@ class Thinning:
         ).view(np.int64)
 
     def __call__(self, block: Block) -> Block:
+        if self._may_be_huge:
+            block = _without_huge_counts(block)
         if not self._is_needed:
             return block
         own = np.empty((len(block.genes), 0), np.float32)
@@ -57,6 +65,14 @@ class Thinning:
         thinned = block._replace(ends=block.ends.copy())
         _thin(thinned, self._cells, self._gene_hashes[block.genes], own)
         return thinned
+
+
+def _without_huge_counts(block: Block) -> Block:
+    """Empty the genes that hold one, so that t* leaves them to the trend test."""
+    counts, edges = block.entries.view(np.int32)[::2], np.ravel([block.starts, block.ends], "F")
+    largest = np.maximum.reduceat(counts, edges)[::2]  # positive floats order as their bits
+    is_huge = largest > np.float32(_LARGEST_COUNT).view(np.int32)
+    return block._replace(ends=np.where(is_huge, block.starts, block.ends))
 
 
 @inner

@@ -20,9 +20,12 @@ from ptde.engine import Request, Statistic, measure
 from ptde.inputs.batches import notify_of_unused_batches
 from ptde.inputs.lineages import Lineage
 from ptde.inputs.study import Study
+from ptde.matrix.roots import POWER, on_roots
+from ptde.matrix.scale import Scale
 from ptde.notices import notify
 from ptde.result import Trends
 from ptde.stats.curves import CurveOutputs, Curves
+from ptde.stats.depth import cell_depth
 from ptde.stats.joint import TestOutputs, joint_test, tau_star_alone
 from ptde.stats.shared import fit_null_model
 from ptde.stats.status import EXPLAINED, OK
@@ -30,7 +33,7 @@ from ptde.stats.taustar import TauStar
 from ptde.stats.thinning import Thinning
 from ptde.stats.trend import TrendTest
 from ptde.tools.comparison import compare
-from ptde.tools.depth import depth_by_row, settle_depth
+from ptde.tools.depth import depth_by_row, is_tested_on_roots, settle_depth
 from ptde.tools.reader import Reader
 
 _NOTABLE_LEAK = 0.15  # of a program's variance; more than a strong trajectory absorbs
@@ -62,7 +65,7 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
         if study.depth is None:
             decoding, multiplier = scale.as_stored, 1.0
             plans = [
-                _plan_rank_test(lineage, adjustment, scale.log_factor, min_cells)
+                _plan_rank_test(lineage, adjustment, scale, min_cells)
                 for lineage, adjustment in zip_longest(study.lineages, adjustments)
             ]
         else:
@@ -103,7 +106,7 @@ def _design(study: Study, reader: Reader) -> tuple[list[Adjustment], list[Contra
 
 
 def _plan_rank_test(
-    lineage: Lineage, adjustment: Adjustment | None, log_factor: float, min_cells: int | None
+    lineage: Lineage, adjustment: Adjustment | None, scale: Scale, min_cells: int | None
 ) -> Plan:
     """The paper's test, within strata if there are any. Without `min_cells`, curves alone."""
 
@@ -112,7 +115,8 @@ def _plan_rank_test(
             order = in_time_order(lineage.cells, lineage.times)
         else:
             order = adjustment.arrange().order
-        statistics: dict[str, Statistic] = {"curves": Curves(order, log_factor)}
+        curves = Curves(order, scale.log_factor, scale.is_amplified)
+        statistics: dict[str, Statistic] = {"curves": curves}
         if min_cells is not None:
             statistics["test"] = partial(tau_star_alone, TauStar(order, min_cells))
         return Request(order, statistics)
@@ -128,18 +132,28 @@ def _plan_count_test(
     sums, depth = reader.sums(order.cells), depth_by_row(reader, [lineage])[order.cells]
     hashes, is_given = reader.gene_hashes, study.has_given_depth
     seeks_leak = study.arguments.inferred and not adjustment.has_few_times
-    null = fit_null_model(sums, timeline, depth, hashes, is_given=is_given, inferred=seeks_leak)
+    fit = partial(fit_null_model, timeline=timeline, gene_hashes=hashes, is_given=is_given)
+    null = fit(sums, depth=depth, inferred=seeks_leak)
     order, drift = order._replace(exposure=null.exposure), smooth_drift(timeline, null.exposure)
+    takes_roots = min_cells is not None and is_tested_on_roots(reader)
+    if takes_roots:  # the curves stay those of the values themselves
+        roots = reader.sums_of_roots(order.cells)
+        null = fit(
+            roots, depth=depth**POWER if is_given else cell_depth(roots), inferred=seeks_leak
+        )
 
     def request() -> Request:
-        statistics: dict[str, Statistic] = {"curves": Curves(order)}
+        _, found, scale = reader.open()
+        statistics: dict[str, Statistic] = {"curves": Curves(order, 0.0, not scale.is_molecules)}
         if min_cells is not None:
             thinning = None
-            if reader.open().scale.is_molecules and study.samples is None:  # t* compares cells
+            if scale.is_molecules and study.samples is None:  # t* compares cells
                 kept = kept_shares(timeline, null.exposure, drift)
-                thinning = Thinning(timeline, kept, null.shifts, hashes)
+                thinning = Thinning(timeline, kept, null.shifts, hashes, not found.is_counts)
             trend = TrendTest(timeline, null, min_cells)
             statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
+            if takes_roots:
+                statistics["test"] = partial(on_roots, statistics["test"])
         return Request(order, statistics)
 
     leak = null.leak if seeks_leak else np.nan

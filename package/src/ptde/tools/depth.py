@@ -69,6 +69,12 @@ def depth_by_row(reader: Reader, lineages: Sequence[Lineage]) -> Floats:
     return depth
 
 
+def is_tested_on_roots(reader: Reader) -> bool:
+    """How roots follow depth is learnt from the genes, so there must be enough of them."""
+    _, found, scale = reader.open()
+    return bool(scale.is_amplified and np.count_nonzero(found.detected) >= _FEWEST_GENES)
+
+
 def depth_of_all_cells(study: Study) -> Floats:
     """As given or as read from the matrix, without the checks of `settle_depth`."""
     if study.depth is not None and study.depth.values is not None:

@@ -12,7 +12,7 @@ from ptde.inputs.counts import counts_decoding, open_dataset
 from ptde.inputs.study import Study
 from ptde.matrix.layout import Matrix
 from ptde.matrix.scale import Scale
-from ptde.matrix.slab import Decoding
+from ptde.matrix.slab import AS_COUNTS, Decoding
 from ptde.matrix.sums import Sums
 from ptde.matrix.survey import Survey
 from ptde.stats.depth import cell_depth
@@ -55,6 +55,12 @@ class Reader(ExitStack):
     def sums(self, cells: np.ndarray) -> Sums:
         """Of the counts."""
         return Sums(self.open().matrix, self.counts_decoding(), cells, self.workers)
+
+    def sums_of_roots(self, cells: np.ndarray) -> Sums:
+        decoding = self.counts_decoding()
+        if decoding.mode != AS_COUNTS:
+            decoding = Decoding(AS_COUNTS, per_unit=np.ones(len(self.dataset.cells)))
+        return Sums(self.open().matrix, decoding._replace(takes_roots=True), cells, self.workers)
 
     @cached_property
     def totals(self) -> Floats:

@@ -1,5 +1,6 @@
 """For a pack (a SIMD vector) of genes: each bin's sum, its exposure and its dispersion."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ _DISPERSION_PRIOR = 4.0  # in cells: how much the gene's dispersion counts again
 # Where a gene is off, which is below this share of its mean, it has a dispersion of its own. That
 # of a peak which mixes two fates would let the peak spread into those bins.
 _LOW_SHARE = 0.25
+# Amplified molecules differ in size, so their sum is as noisy as one of fewer and larger ones. This
+# is the ratio if the sizes' standard deviation equals their mean.
+_UNEVENNESS = 2.0
 _TINY = 1e-100
 
 
@@ -39,7 +43,7 @@ class Scratch(NamedTuple):
     # The last axis is the pack's genes.
     sums: Floats  # (values, squares over exposure) x bins
     by_stratum: Floats  # (sums, effects, one over those) x strata
-    lowest: Floats  # of the values that are not zero
+    lowest: Floats  # of the values that are not zero; or what a molecule adds, if that is estimated
     tables: Floats  # the same two sums of one gene, while they are made
 
     @classmethod
@@ -50,7 +54,7 @@ class Scratch(NamedTuple):
 
 
 @nonallocating
-def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
+def add_up(block: Block, first: int, grid: Grid, scratch: Scratch, has_unknown_unit: bool) -> None:
     """The pass over the non-zeros of the genes from `first`."""
     n_bins, n_strata = grid.counts.shape
     for stratum in range(n_strata):
@@ -67,6 +71,8 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch) -> None:
         for b in range(n_bins):
             for kind in range(2):
                 scratch.sums[kind, b, own] = take_sum(scratch.tables[kind], b)
+        if has_unknown_unit and end > start and lowest > 0:
+            scratch.lowest[own] = _molecule(end - start, own, grid, scratch)
 
 
 @inner
@@ -97,6 +103,16 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
         open_bin, total, total_square = CLOSED if has_strata else last, pack_of(0.0), pack_of(0.0)
     close_bin(open_bin, total, of_values)
     close_bin(open_bin, total_square, of_squares)
+
+
+@inner
+def _molecule(n_detected: int, own: int, grid: Grid, scratch: Scratch) -> float:
+    """The gene's total, over the number of molecules that would leave its share of zeros if they
+    fell on the cells at random; times `_UNEVENNESS`."""
+    n_cells, total = len(grid.bins), 0.0
+    for b in range(len(grid.times)):
+        total += scratch.sums[0, b, own]
+    return _UNEVENNESS * total / (-n_cells * math.log(max(n_cells - n_detected, 0.5) / n_cells))
 
 
 @nonallocating
@@ -160,7 +176,13 @@ def fit_strata(grid: Grid, scratch: Scratch, exposure: Rows, offset: Rows) -> Pa
 
 @nonallocating
 def fit_noise(
-    grid: Grid, scratch: Scratch, exposure: Rows, explained: Pack, is_counts: bool, dispersion: Rows
+    grid: Grid,
+    scratch: Scratch,
+    exposure: Rows,
+    explained: Pack,
+    is_counts: bool,
+    has_unknown_unit: bool,
+    dispersion: Rows,
 ) -> Pack:
     """From the scatter within bins, fill each bin's `dispersion` (see `Bins`), and return the value
     that stands for one count. For a gene with negative values, that is a cell's standard deviation.
@@ -175,8 +197,10 @@ def fit_noise(
         squares, residual = squares + sums[CURVE_BINS + b], residual + scatter
         low_rate += sums[b] * (_LOW_SHARE / n_cells)
         indices[b] = where(rate > 0, scatter / rate, 0.0)
-        index, freedom = index + indices[b], freedom + (rate > 0) * (grid.sizes[b] - 1)
-    # The smallest value stands for one count, unless the values are steadier than such counts.
+        # A bin with only stray reads says nothing of a molecule, so there bins count by their rate.
+        weight = where(has_unknown_unit, rate, rate > 0)
+        index, freedom = index + weight * indices[b], freedom + weight * (grid.sizes[b] - 1)
+    # `lowest` stands for one count, unless the values are steadier than such counts.
     one_count = where(is_counts, 1.0, least(lowest, most(index / freedom, 1e-6 * lowest)))
 
     # Given its sum, a bin's index of dispersion has the mean (n - 1) * (1 + (sum - 1) * k / n),

@@ -24,7 +24,7 @@ from ptde.matrix.blocks import Block
 from ptde.stats.curves.binning import Scratch, add_up, fit_noise, fit_strata
 from ptde.stats.curves.grid import Grid, make_grid
 from ptde.stats.curves.smoothing import Bins, smooth
-from ptde.stats.curves.summaries import course_of_change, sizes_of_change
+from ptde.stats.curves.summaries import course_of_change, sizes_of_change, supported_score
 
 _START_PRIOR = 0.5  # counts added to a bin for the first guess, so that zero has a logarithm
 _EMPTY_POINT = 0.25  # the count assumed at an unsmoothed time point that has none
@@ -50,44 +50,57 @@ class CurveOutputs(NamedTuple):
 class Curves:
     """The statistic for one order of cells. Call it on a block.
 
-    If `log_factor` is not 0, the curves are means of expm1(value * log_factor).
+    If `log_factor` is not 0, the curves are means of expm1(value * log_factor). With
+    `has_unknown_unit`, neither 1 nor a gene's lowest value is a molecule, as in reads or FPKM.
     """
 
-    def __init__(self, order: CellOrder, log_factor: float = 0.0) -> None:
+    def __init__(
+        self, order: CellOrder, log_factor: float = 0.0, has_unknown_unit: bool = False
+    ) -> None:
         self._grid, self._log_factor = make_grid(order), log_factor
+        self._has_unknown_unit = has_unknown_unit
         self.times = self._grid.times
 
     def __call__(self, block: Block) -> CurveOutputs:
         if self._log_factor:
-            linear = block.values[: block.ends[-1] + WIDTH] * self._log_factor
             with np.errstate(all="ignore"):  # the gaps between genes hold anything
+                linear = block.values[: block.ends[-1] + WIDTH] * self._log_factor
                 block = block._replace(values=np.expm1(linear, out=linear))
         size = len(block.genes)
         curves = np.empty((2, size, len(self.times)), np.float32)
         summaries = np.empty((-(-size // WIDTH), _N_SUMMARIES, WIDTH))
-        _fit_genes(block, self._grid, Scratch.for_grid(self._grid), curves, summaries)
+        scratch = Scratch.for_grid(self._grid)
+        _fit_genes(block, self._grid, scratch, self._has_unknown_unit, curves, summaries)
         by_summary = summaries.transpose(1, 0, 2).reshape(_N_SUMMARIES, -1)
         is_signed, *numbers, shape = by_summary[:, :size]
-        return CurveOutputs._make([*curves, is_signed > 0, *numbers, shape.astype(np.int8)])
+        found = CurveOutputs._make([*curves, is_signed > 0, *numbers, shape.astype(np.int8)])
+        score = supported_score(found.score, block.ends - block.starts)
+        return found._replace(score=np.where(found.is_signed, found.score, score))
 
 
 @kernel
 def _fit_genes(
-    block: Block, grid: Grid, scratch: Scratch, curves: np.ndarray, summaries: Floats
+    block: Block,
+    grid: Grid,
+    scratch: Scratch,
+    has_unknown_unit: bool,
+    curves: np.ndarray,
+    summaries: Floats,
 ) -> None:
     block, grid, scratch = borrowed(block), borrowed(grid), borrowed(scratch)
     n_bins, n_cells = len(grid.times), len(grid.bins)
+    is_counts = len(block.values) == 0 and not has_unknown_unit
     sums, found = rows_of(scratch.sums), rows_of(summaries)
     exposure, offset, counts, expected = new_rows(), new_rows(), new_rows(), new_rows()
     dispersion, curve, error = new_rows(), new_rows(), new_rows()
     for pack in range(len(summaries)):
         first = pack * WIDTH
-        add_up(block, first, grid, scratch)
+        add_up(block, first, grid, scratch, has_unknown_unit)
         explained = fit_strata(grid, scratch, exposure, offset)
         if grid.counts.shape[1] > 1:
-            add_up(block, first, grid, scratch)  # again, for squares net of the strata
+            add_up(block, first, grid, scratch, has_unknown_unit)  # for squares net of the strata
         one_count = fit_noise(
-            grid, scratch, exposure, explained, len(block.values) == 0, dispersion
+            grid, scratch, exposure, explained, is_counts, has_unknown_unit, dispersion
         )
 
         is_signed, level = rows_of(scratch.lowest)[0] < 0, pack_of(0.0)

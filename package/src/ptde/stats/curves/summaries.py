@@ -2,13 +2,16 @@
 
 import math
 
-from ptde._compiled.jit import nonallocating
+import numpy as np
+
+from ptde._compiled.jit import Floats, Longs, nonallocating
 from ptde._compiled.packs import Pack, Rows, exp, least, log, most, pack_of, where
 from ptde.stats.curves.grid import Grid
 
 SHAPES = ("flat", "up", "down", "peak", "dip", "complex")
 _TURN = 0.4  # a move counts when it covers this share of the curve's range
 BAND_ERRORS = 1.96  # standard errors to the edge of the 95% band
+_UNSEEN_CELLS = 3.0  # the most that are expected, at 95%, where none was seen
 
 
 @nonallocating
@@ -34,6 +37,15 @@ def sizes_of_change(
         log((highest + floor) / (lowest + floor)) * in_bits,
         most(where(is_signed, most_lower - least_upper, score), 0.0),
     )
+
+
+def supported_score(score: Floats, n_detected: Longs) -> Floats:
+    """Shrink a log2 range to what the gene's number of cells can show, however high their counts.
+
+    Its high and its low each gain the share of the high that a few more such cells would add.
+    """
+    unseen = _UNSEEN_CELLS / np.maximum(n_detected, 1)
+    return np.log2((1 + unseen) / (np.exp2(-score) + unseen))
 
 
 @nonallocating

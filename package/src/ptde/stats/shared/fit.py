@@ -7,6 +7,7 @@ import numpy as np
 from ptde._compiled.jit import Floats
 from ptde.design.timeline import Timeline
 from ptde.matrix.sums import Sums
+from ptde.stats.shared.capture import fit_capture
 from ptde.stats.shared.flat import FlatFit
 from ptde.stats.shared.leak import may_leak, update_leak
 from ptde.stats.shared.programs import Programs
@@ -41,6 +42,8 @@ def fit_null_model(
     table = CountTable(sums, timeline, depth)
     fit = FlatFit(table, timeline, has_composition=not is_given)
     fit.update_composition()
+    if sums.decoding.takes_roots:
+        fit_capture(fit, sums)
     leak = 0.0
     if inferred:
         exposure = depth * fit.composition[timeline.bins]
@@ -52,5 +55,6 @@ def fit_null_model(
                     leak = update_leak(fit, programs.loadings(), len(depth))
             fit.update_composition()
     exposure = depth * fit.composition[timeline.bins]
-    shifts = None if fit.shifts is None else np.ascontiguousarray(fit.shifts.T, np.float64)
+    shifts = fit.all_shifts()
+    shifts = None if shifts is None else np.ascontiguousarray(shifts.T, np.float64)
     return NullModel(exposure / exposure.mean(), shifts, leak, table.dispersion, fit.scores())
