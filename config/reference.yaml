@@ -35,6 +35,7 @@ scenarios:
     n_cells: [10000]
     replicates: 3
     pseudotime: inferred
+  - {name: paper-true-time, n_cells: [10000], replicates: 3}
   - &small {name: true-time, n_cells: [1000], replicates: 3}
   # Independent genes, which a KS test over genes assumes.
   - {<<: *small, name: all-null, settings: {de_fraction: 0, correlated: false}}
@@ -59,14 +60,18 @@ scenarios:
 methods:
   - ptde
   - {name: ptde-measured, adapter: ptde, params: {inferred: false}, only: [weak, programs, pancreas-planted]}
-  - {name: ptde-unadjusted, only: [paper, paper-scdesign3, true-time, depth-drift, pancreas]}
+  - {name: ptde-unadjusted, only: [paper, paper-scdesign3, paper-true-time, true-time, depth-drift, pancreas]}
   - name: pseudotimede-fast
-    only: [paper, paper-scdesign3, weak, depth-drift, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
+    only: [paper, paper-scdesign3, paper-true-time, weak, depth-drift, pancreas-planted, pancreas-narrow, pbmc-planted, pancreas]
     gene_sample: {weak: 1000, depth-drift: 1000, pancreas-planted: 1000, pancreas-narrow: 1000}
-  - &slow {name: tradeseq, only: [paper, paper-scdesign3, pancreas], gene_sample: {50000: 200}}
+  - &slow
+    name: tradeseq
+    only: [paper, paper-scdesign3, paper-true-time, pancreas]
+    replicates: {paper-true-time: 1}
+    gene_sample: {50000: 200}
   - {<<: *slow, name: pseudotimede-fix}
   - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 400}
-  - {name: tdeseq, only: [paper, paper-scdesign3, true-time], gene_sample: {50000: 200, true-time: 200}}
+  - {name: tdeseq, only: [paper, paper-scdesign3, paper-true-time, true-time], gene_sample: {50000: 200, true-time: 200}}
   - name: tdeseq-mixed
     adapter: tdeseq
     params: {model: lmm}

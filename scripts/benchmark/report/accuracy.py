@@ -39,7 +39,7 @@ def draw(figure: FigureBase, tables: Tables) -> None:
         ax.set_xlabel(label)
         if name != "fdr":
             ax.set_xlim(min(0.9, ax.get_xlim()[0]), 1.01)
-        ax.locator_params(axis="x", nbins=3)
+        ax.locator_params(axis="x", nbins=3, prune=None if name == "fdr" else "lower")
         ax.grid(axis="x", color=PALE)
     axes[0].axvline(tables.alpha, color="black", ls="--", lw=0.8)
     labels = [

@@ -11,20 +11,23 @@ def sentences(tables: Tables) -> Iterator[str]:
     firsts = tables.measured.drop_duplicates(PLACE)
     best = tables["versus"][tables["versus"]["is_best_peer"].astype(bool)]
     for method, own in firsts.groupby("method", sort=False):
+        parts = []
         if len(scored := own.dropna(subset="fdr")):
             failed = scored[scored["fdr_held"].ne(True)]
-            yield (
-                f"{method}'s FDR is shown to be above {tables.alpha:g} in {len(failed)} of "
+            parts.append(
+                f"Its FDR is clearly above {tables.alpha:g} in {len(failed) or 'none'} of "
                 f"{len(scored)} scenarios and sizes{_listed(failed, '{fdr:.2f}')}."
             )
         if len(leads := best[best["baseline"] == method]):
             ahead, behind = (leads[leads["outcome"] == word] for word in ("ahead", "behind"))
             by = "{lead:+.2f} against {method}"
-            yield (
-                f"In power at equal true FDR, {method} is ahead of the best peer in {len(ahead)} "
-                f"of {len(leads)}{_listed(ahead, by)}, and behind in {len(behind)}"
-                f"{_listed(behind, by)}. In any others, the interval includes no difference."
+            parts.append(
+                f"In power at equal true FDR it is clearly ahead of the best peer in "
+                f"{len(ahead) or 'none'} of {len(leads)}{_listed(ahead, by)}, and clearly behind "
+                f"in {len(behind) or 'none'}{_listed(behind, by)}."
             )
+        if parts:
+            yield " ".join([f"{method}:", *parts])
     yield from _speed(tables)
 
 

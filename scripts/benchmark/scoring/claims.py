@@ -162,7 +162,7 @@ def _double_dipping(runs: list[Result]) -> Claim:
         rate = _share(scores["null_rate"], scores["n_null"].sum())
         rates.append(f"{rate} at {size[0].n_cells:,} cells")
     claim = f"Null genes with p < 0.05 by {_NAMES[FAST]}, on a pseudotime inferred from all genes"
-    return Claim(claim, "near 5%: double dipping is mild", "; ".join(rates), fast)
+    return Claim(claim, "no figure; double dipping is called mild", "; ".join(rates), fast)
 
 
 def _sparse_misses(runs: list[Result], alpha: float) -> Claim:

@@ -20,7 +20,7 @@ def write(case: Path, genes: Path, cells: Path) -> None:
     result = result.assign(is_de=is_de).dropna(subset="pvalue").sort_values("log10_pvalue")
     changing = result[result["is_de"] != 0].head(_STRONGEST)
     changing = changing.iloc[np.argsort(changing["shape"].duplicated().to_numpy(), kind="stable")]
-    flat = result[(result["is_de"] != 1) & (result["pvalue"] > 0.05)].nlargest(1, "n_detected")
+    flat = result[(result["is_de"] != 1) & (result["pvalue"] > 0.1)].nlargest(1, "n_detected")
     chosen = pd.concat([changing[:3], flat.drop(changing.index[:3], errors="ignore")])
 
     depth = np.asarray(data.X.sum(axis=1)).ravel()

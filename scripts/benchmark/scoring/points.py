@@ -73,6 +73,9 @@ def sparsity(results: list[Result], alpha: float) -> Rows:
 
 def overlap(study: list[Result], alpha: float) -> Rows:
     """How many genes of one case each set of methods finds."""
+    # One method's small sample of genes would hide the overlap of all the others.
+    whole = [result for result, _ in answers(study) if not result.row["extrapolated"]]
+    study = whole if len(whole) > 2 else study
     found = found_on_shared_genes(study, alpha)
     for result, genes in list(answers(study))[:1]:
         sparse = genes.loc[found.index, "zero_share"] > SPARSE
