@@ -10,6 +10,7 @@ The exit status is 1 if any result differs.
 import argparse
 import logging
 import multiprocessing
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -178,7 +179,7 @@ def main() -> int:
     parser.add_argument("source", type=Path, help="the other copy's package/src")
     parser.add_argument("data", type=Path, help="the folder of real data sets")
     parser.add_argument("--rounds", type=int, default=7, help="timed calls of each; 0 for none")
-    parser.add_argument("--only", default="", help="the cases whose name holds this text")
+    parser.add_argument("--only", default="", help="a pattern in a case's name or function")
     args = parser.parse_args()
     if not (args.source / "ptde").is_dir():
         parser.error(f"{args.source} has no folder ptde.")
@@ -194,7 +195,7 @@ def main() -> int:
     print("| Case | Largest difference | CPU ms | Over the other's | Peak MB | Over the other's |")
     print("|---|---|---|---|---|---|")
     all_agree = True
-    for name in (name for name in CASES if args.only in name):
+    for name in (name for name in CASES if re.search(args.only, f"{name} {CASES[name].function}")):
         (ours, our_record), (theirs, their_record) = in_both(outcome, name)
         difference, column = largest_difference(ours, theirs)
         faults = [column] * (difference > TOLERANCE) + changed_keys(our_record, their_record)

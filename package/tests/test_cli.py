@@ -145,7 +145,7 @@ def test_conditions_must_be_told_the_samples(capsys):
     with pytest.raises(SystemExit):
         main(arguments.split())
     assert main([*arguments.split(), "--samples", "arm"]) == 2
-    assert "--samples none takes cells as the replicates" in capsys.readouterr().err
+    assert "--samples none describes these individuals alone" in capsys.readouterr().err
 
 
 def test_lineages_with_plots(adata, folder, capsys):

@@ -187,15 +187,13 @@ def test_covariates_and_pairs_are_adjusted_for():
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda obs: {"donor": obs["group"]}, {}, "only one sample in 'control', 'treated'"),
+        (lambda obs: {"donor": obs["group"]}, {}, "only one sample in 'control'"),
         (lambda obs: {"sex": obs["group"] + "!"}, {"covariates": ["age", "sex"]}, "with 'sex':"),
         (lambda obs: {"time": obs["time"] + obs["donor"] % 2}, {}, "share no stretch"),
         (lambda obs: {"time": obs["donor"] % 4}, {}, "share no stretch"),
         (lambda obs: {"time": obs["donor"] // 2}, {}, "No sample is a replicate"),
-        (lambda obs: {"donor": obs["donor"] // 2}, {}, "For a paired design"),
         (lambda obs: {"group": "same"}, {}, "only one value"),
         (lambda obs: {"group": obs["group"].where(obs["donor"] > 0)}, {}, "missing in 200 cells"),
-        (lambda obs: {}, {"covariates": "time"}, "describes whole samples"),
         (lambda obs: {}, {"reference": "Control"}, "Nearest names: 'control'"),
     ],
 )
@@ -209,7 +207,7 @@ def by_each_test(adata, **options):
     times = [adata.obs["time"].where(adata.obs["donor"] // 4 == k).to_numpy() for k in (0, 1)]
     return [
         partial(ptde.condition_test, adata, times, "group", samples="donor", **options),
-        partial(ptde.lineage_test, adata, times, **options),
+        partial(ptde.lineage_test, adata, times, samples=None, **options),
         partial(ptde.association_test, adata, times, samples="donor", **options),
     ]
 
@@ -338,7 +336,8 @@ def test_change_along_time_must_recur_among_samples(is_course):
     log_means = own[0] + (own[1] + 1.5 * (np.arange(GENES) < CHANGED)) * (time[:, None] - 0.5)
     data = cells_of(log_means, rng, time=time, donor=donor)
     assert_finds_the_changed(ptde.association_test(data, "time", samples="donor")["qvalue"])
-    assert (ptde.association_test(data, "time")["qvalue"][CHANGED:] < 0.05).sum() > CHANGED / 2
+    among_cells = ptde.association_test(data, "time", samples=None)
+    assert (among_cells["qvalue"][CHANGED:] < 0.05).sum() > CHANGED / 2
 
 
 def test_arbitrary_splits_of_real_donors(real_data):

@@ -15,7 +15,8 @@ from ptde.inputs.dataset import loaded
 from ptde.stats.curves import BAND_ERRORS
 
 FORMAT_VERSION = 1
-Plain: TypeAlias = str | float | bool | list[str] | list[int] | list[float]  # fits JSON and HDF5
+# What fits JSON and HDF5.
+Plain: TypeAlias = str | float | bool | list[str] | list[int] | list[float] | dict[str, list[Any]]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from anndata import AnnData
 
 from ptde.errors import InputError, ReadError, reading, some_of, unknown_name
 from ptde.inputs.dataset import as_numbers
+from ptde.inputs.formula import columns_of
 from ptde.inputs.study import Study
 from ptde.inputs.types import CellOptions
 from ptde.io.cell_table import CellTable
@@ -27,6 +28,11 @@ logger = logging.getLogger("ptde")
 
 def depth_option(args: Namespace) -> str | None:
     return None if args.depth.lower() == "none" else args.depth
+
+
+def compared_keys(args: Namespace) -> list[str]:
+    """--batch and --amount only say what kind these are, and do not make them covariates."""
+    return columns_of(args.design) if args.design else list(filter(None, [args.condition]))
 
 
 def requested_genes(args: Namespace) -> list[str] | None:
@@ -45,7 +51,7 @@ def requested_genes(args: Namespace) -> list[str] | None:
 def open_data(args: Namespace) -> Iterator[AnnData]:
     """Yield the matrix, with every key of `args` in its obs or obsm."""
     keys = [*args.pseudotime, *args.weights, *args.covariate, *args.batch, *args.amount]
-    keys += filter(None, [args.condition, args.samples])
+    keys += filter(None, [*compared_keys(args), args.samples])
     if depth_option(args) not in (None, "auto"):
         keys.append(args.depth)
     sheet = _sample_sheet(args, keys)
@@ -121,7 +127,7 @@ def _kinds_of_keys(args: Namespace) -> dict[str, list[str]]:
     labels = [*args.batch, *(args.pseudotime if args.time_order else ())]
     labels += filter(None, [args.samples, args.sheet_key, args.reference and args.condition])
     numbers = [*args.amount, *args.pseudotime, *args.weights, args.depth]
-    either = [key for key in (*args.covariate, args.condition) if key not in numbers]
+    either = [key for key in (*args.covariate, *compared_keys(args)) if key not in numbers]
     return {"labels": labels, "either": either}
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from ptde import __version__
 
@@ -16,13 +17,13 @@ _TEST_EXAMPLES = """\
 _CONDITION_EXAMPLES = """\
   ptde conditions cells.h5ad --pseudotime time --condition genotype --samples mouse -o genes.tsv
   ptde conditions cells.h5ad --pseudotime time --condition drug --reference vehicle \\
-      --samples library --batch donor -o paired.tsv
+      --samples donor -o paired.tsv
+  ptde conditions cells.h5ad --pseudotime time --design "~ response * drug" --samples donor -o g.tsv
 """
 _LINEAGE_EXAMPLES = """\
   ptde lineages cells.h5ad --pseudotime Lineage1 Lineage2 -o genes.tsv
   ptde lineages cells.h5ad --pseudotime time --weights fate_probabilities --pairwise -o genes.tsv
 """
-_SAMPLES = "biological samples, among which a result must recur"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -30,6 +31,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="ptde", description="Find genes that change along single-cell pseudotime."
     )
     parser.add_argument("--version", action="version", version=f"ptde {__version__}")
+    parser.set_defaults(names_samples=False, design=None)
     parser.set_defaults(condition=None, reference=None, samples=None, trends=None, modules=None)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -69,15 +71,37 @@ def build_parser() -> argparse.ArgumentParser:
         )[0]
     )
     _add_lineages(
-        *add_command(
+        add_command(
             "lineages", "test each gene for a difference between lineages", _LINEAGE_EXAMPLES
-        )
+        )[0]
     )
     return parser
 
 
-def _key_or_none(text: str) -> str | None:
-    return None if text.lower() == "none" else text
+class _Samples(argparse.Action):
+    """To write out `none` is not the same as to leave the option out."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, key: Any, flag: Any = None) -> None:
+        args.samples, args.names_samples = None if key.lower() == "none" else key, True
+
+
+def _add_samples(design: argparse._ArgumentGroup, required: bool = False) -> None:
+    design.add_argument(
+        "--samples",
+        required=required,
+        action=_Samples,
+        metavar="KEY|none",
+        help="the individuals, among which a result must recur; none takes cells as the replicates",
+    )
+
+
+def _add_comparison(design: argparse._ArgumentGroup, rows: str) -> None:
+    design.add_argument("--pairwise", action="store_true", help=f"a row for each gene and {rows}")
+    design.add_argument(
+        "--keep-times",
+        action="store_true",
+        help="compare at equal pseudotimes, and do not match them by what most genes agree on",
+    )
 
 
 def _add_list(group: argparse._ActionsContainer, flag: str, item: str, help: str) -> None:
@@ -203,7 +227,7 @@ def _add_output(group: argparse._ArgumentGroup) -> None:
 
 
 def _add_test(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:
-    design.add_argument("--samples", type=_key_or_none, metavar="KEY", help=_SAMPLES)
+    _add_samples(design)
     design.add_argument(
         "--measured-time",
         action="store_true",
@@ -219,16 +243,17 @@ def _add_test(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) 
 
 
 def _add_conditions(design: argparse._ArgumentGroup) -> None:
-    design.add_argument(
-        "--condition", required=True, metavar="KEY", help="groups, or an amount such as age"
+    compared = design.add_mutually_exclusive_group(required=True)
+    compared.add_argument("--condition", metavar="KEY", help="groups, or an amount such as age")
+    compared.add_argument("--design", metavar="FORMULA", help='such as "~ response * treatment"')
+    _add_list(
+        design,
+        "--contrast",
+        "WORD",
+        "of --design: a term or coefficient (default: the last term), or KEY GROUP REFERENCE",
     )
-    design.add_argument(
-        "--samples",
-        required=True,
-        type=_key_or_none,
-        metavar="KEY|none",
-        help=f"{_SAMPLES}; none takes cells as the replicates",
-    )
+    _add_samples(design, required=True)
+    _add_comparison(design, "group, against the reference")
     design.add_argument(
         "--reference",
         metavar="GROUP",
@@ -236,8 +261,6 @@ def _add_conditions(design: argparse._ArgumentGroup) -> None:
     )
 
 
-def _add_lineages(design: argparse._ArgumentGroup, output: argparse._ArgumentGroup) -> None:
-    design.add_argument("--samples", type=_key_or_none, metavar="KEY", help=_SAMPLES)
-    output.add_argument(
-        "--pairwise", action="store_true", help="a row for each gene and pair of lineages"
-    )
+def _add_lineages(design: argparse._ArgumentGroup) -> None:
+    _add_samples(design)
+    _add_comparison(design, "pair of lineages")

@@ -11,7 +11,7 @@ from anndata import AnnData
 from ptde import InputError, condition_test, lineage_test
 from ptde._compiled.workers import thread_count
 from ptde.cli.failures import Failures
-from ptde.cli.load import depth_option, open_data, requested_genes, study_of_cells
+from ptde.cli.load import compared_keys, depth_option, open_data, requested_genes, study_of_cells
 from ptde.cli.plots import plot_paths, write_plots
 from ptde.cli.summary import summarise
 from ptde.design.bins import curve_bins
@@ -40,15 +40,16 @@ def run(args: Namespace) -> None:
     inputs = _inputs(args)
     check_outputs(tables, inputs)
     pseudotime = _one_or_all(args.pseudotime)
+    typed = [key for key in (*args.batch, *args.amount) if key not in compared_keys(args)]
     options: dict[str, Any] = {
         "genes": requested_genes(args),
         "depth": depth_option(args),
-        "covariates": list(dict.fromkeys([*args.covariate, *args.batch, *args.amount])) or None,
+        "covariates": list(dict.fromkeys([*args.covariate, *typed])) or None,
         "weights": _one_or_all(args.weights),
         "min_weight": args.min_weight,
         "min_cells": args.min_cells,
         "min_fold_change": args.min_fold_change,
-        "samples": args.samples,
+        "samples": args.samples if args.names_samples else ...,
         "values": args.values,
         "n_jobs": thread_count(args.n_jobs),
         "progress": not args.quiet,
@@ -89,8 +90,10 @@ def _test(
         # The step under `association_test`, so that one pass yields the trends too.
         arguments = Arguments(adata, pseudotime, inferred=not args.measured_time, **options)
         return association_result(arguments)
+    options = options | {"pairwise": args.pairwise, "match_times": not args.keep_times}
     if args.command == "lineages":
-        return Result.read(lineage_test(adata, pseudotime, pairwise=args.pairwise, **options))
+        return Result.read(lineage_test(adata, pseudotime, **options))
+    options |= {"design": args.design, "contrast": _one_or_all(args.contrast)}
     table = condition_test(adata, pseudotime, args.condition, reference=args.reference, **options)
     return Result.read(table)
 

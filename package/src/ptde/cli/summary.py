@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ptde.errors import some_of
 from ptde.result import Parameters, Result
 from ptde.tools.view import FDR, strongest
 
@@ -19,7 +20,7 @@ def summarise(result: Result) -> str:
     for place, (label, rows) in enumerate(parts[:_MOST_PARTS]):
         lines += [*_findings(label, rows, test), *_corrections(test, place)]
     if len(parts) > _MOST_PARTS:
-        lines.append(f"The table has {len(parts) - _MOST_PARTS:,} more lineages or pairs.")
+        lines.append(f"The table has {len(parts) - _MOST_PARTS:,} more lineages, pairs or groups.")
     return "\n".join(lines)
 
 
@@ -34,19 +35,24 @@ def _design(test: Parameters) -> Iterator[str]:
         yield "The replicates are cells, so the result holds for these individuals alone."
     if "reference" in test.details:
         yield f"Fold changes are relative to {test.details['reference']!r}."
+    elif "coefficients" in test.details:
+        yield f"Tested {some_of(np.asarray(test.details['coefficients']).tolist())}."
     elif test.test == "condition":
         yield f"Fold changes are for one unit more of {test.details['condition']!r}."
 
 
 def _parts(table: pd.DataFrame, test: Parameters) -> list[tuple[str, pd.DataFrame]]:
-    """The sets of rows that have q-values of their own, each with its label."""
+    """The rows of each lineage, pair or group, with its label."""
     keys = ["lineage"] if "lineage" in table else []
     if test.test == "lineage":
         keys = ["lineage", "versus"] if test.arguments["pairwise"] else []
+    elif "group" in table:
+        keys.append("group")
     if not keys:
         return [("", table)]
     groups = table.groupby(keys, sort=False, observed=True)
-    return [(f"{' versus '.join(names)}: ", rows) for names, rows in groups]
+    link = " versus " if test.test == "lineage" else ", "
+    return [(f"{link.join(names)}: ", rows) for names, rows in groups]
 
 
 def _findings(label: str, rows: pd.DataFrame, test: Parameters) -> Iterator[str]:

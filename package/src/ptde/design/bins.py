@@ -18,6 +18,7 @@ CURVE_BINS = 40
 # A comparison estimates each gene's dispersion in every bin, among the cells of one unit.
 _COMPARISON_BINS, _CELLS_PER_BIN, _CELLS_PER_UNIT = 16, 40, 3
 _FEWEST_BINS = 4
+MOST_GROUPS = 20  # in one model
 _WINDOWS = 5  # that would fit side by side
 _BANDWIDTH = 0.08  # of the kernel over neighbouring bins, as a share of the cells
 
@@ -29,6 +30,7 @@ class TimeBins(NamedTuple):
     ranks: Floats  # of each cell's time, from 0 to 1
     centres: Floats  # each bin's mean rank
     times: Floats  # each bin's mean time
+    is_reported: np.ndarray | bool = True  # for each bin: whether it counts towards fold changes
 
     def kernel(self) -> Floats:
         """Bins x bins: the Gaussian weights with which a bin borrows from its neighbours."""
@@ -56,9 +58,11 @@ class TimeBins(NamedTuple):
         return self.times[(windows.argmax(axis=1) + (windows.sum(axis=1) - 1) // 2).astype(int)]
 
 
-def comparison_bins(times: Floats, n_units: int) -> TimeBins:
+def comparison_bins(times: Floats, n_units: int, n_groups: int = 1) -> TimeBins:
+    """Each of many groups has few cells, so those get one bin for each window."""
+    most = _COMPARISON_BINS if n_groups <= MOST_GROUPS else _WINDOWS
     wanted = len(times) // max(_CELLS_PER_BIN, _CELLS_PER_UNIT * n_units)
-    bins, ranks = quantile_bins(times, min(max(wanted, _FEWEST_BINS), _COMPARISON_BINS))
+    bins, ranks = quantile_bins(times, min(max(wanted, _FEWEST_BINS), most))
     return TimeBins(bins, ranks, bin_means(bins, ranks), bin_means(bins, times))
 
 
@@ -103,12 +107,13 @@ def bin_table(groups: np.ndarray, bins: np.ndarray, n_bins: int, values: Floats 
     return sums_by(places, values, n_groups * n_bins).reshape(n_groups, n_bins)
 
 
-def in_shared_time(times: Floats, groups: Longs) -> np.ndarray:
-    """Which cells lie at a time that a second group has reached too."""
-    starts, ends = np.full(groups.max() + 1, np.inf), np.full(groups.max() + 1, -np.inf)
+def in_shared_time(times: Floats, groups: Longs, needed: int = 2) -> np.ndarray:
+    """Which cells lie at a time that `needed` groups have reached."""
+    n_groups = max(groups.max() + 1, needed)
+    starts, ends = np.full(n_groups, np.inf), np.full(n_groups, -np.inf)
     np.minimum.at(starts, groups, times)
     np.maximum.at(ends, groups, times)
-    is_shared = (times >= np.sort(starts)[1]) & (times <= np.sort(ends)[-2])
+    is_shared = (times >= np.sort(starts)[needed - 1]) & (times <= np.sort(ends)[-needed])
     if is_shared.any():
         # Ranges can overlap and still leave gaps, as time points that alternate do.
         # Few cells get few bins, or chance would leave a group out of some.
@@ -118,5 +123,5 @@ def in_shared_time(times: Floats, groups: Longs) -> np.ndarray:
         bins = quantile_bins(inside, most)[0]
         is_present = np.zeros((bins.max() + 1, len(starts)), bool)
         is_present[bins, groups[is_shared]] = True
-        is_shared[is_shared] = (is_present.sum(axis=1) > 1)[bins]
+        is_shared[is_shared] = (is_present.sum(axis=1) >= needed)[bins]
     return is_shared

@@ -6,8 +6,9 @@ import numpy as np
 
 from ptde.design.bins import bin_means
 from ptde.design.contrast import Contrast, build_contrast
-from ptde.errors import InputError, argument
-from ptde.inputs.lineages import Lineage
+from ptde.design.replication import WITHOUT_REPLICATES, of_whole_samples
+from ptde.errors import InputError
+from ptde.inputs.lineages import Lineage, cells_of
 from ptde.inputs.study import Study
 from ptde.inputs.variables import Variable
 
@@ -21,9 +22,7 @@ def trend_contrast(study: Study, lineage: Lineage) -> Contrast:
     samples = study.samples.among(lineage.cells)
     if samples.values.max() == 0:
         raise InputError(
-            f"Lineage {lineage.name!r} has cells of only one sample. Leave out ",
-            argument("samples"),
-            " to take cells as the replicates.",
+            f"Lineage {lineage.name!r} has cells of only one sample. ", WITHOUT_REPLICATES
         )
     return build_contrast(lineage, None, samples, study.covariates)
 
@@ -32,9 +31,14 @@ def covariates_among_cells(study: Study, contrasts: Sequence[Contrast]) -> list[
     """What the test among cells, and the curves, are adjusted for."""
     if study.samples is None:
         return study.covariates
-    if min(map(_share_within_samples, contrasts)) >= _SPANNING:
-        return [study.samples]
-    return [covariate for covariate in study.covariates if covariate.is_categorical]
+    cells = cells_of(study.lineages)
+    is_spanned = min(map(_share_within_samples, contrasts)) >= _SPANNING
+    adjusted = [study.samples] if is_spanned else []
+    for covariate in study.covariates:
+        varies = of_whole_samples(covariate.among(cells), study.samples.values[cells]) is None
+        if varies or (covariate.is_categorical and not is_spanned):
+            adjusted.append(covariate)
+    return adjusted
 
 
 def _share_within_samples(contrast: Contrast) -> float:

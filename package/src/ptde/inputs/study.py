@@ -14,6 +14,7 @@ import pandas as pd
 from ptde._compiled.workers import Workers, thread_count
 from ptde.errors import InputError, argument
 from ptde.inputs.dataset import Dataset, as_dataset, select_genes
+from ptde.inputs.formula import Formula, find_formula
 from ptde.inputs.limits import check_size
 from ptde.inputs.lineages import Lineage, cells_of, find_lineages, select_lineages
 from ptde.inputs.types import Arguments
@@ -39,6 +40,7 @@ class Study:
     covariates: list[Variable]
     samples: Variable | None
     condition: Variable | None  # the groups that are compared, or an amount
+    formula: Formula | None  # in place of a condition
     depth: DepthSource | None  # None if depth is ignored
     workers: Workers
     has_empty_cells: bool = False  # set by `settle_depth`, which leaves them out of the lineages
@@ -46,6 +48,13 @@ class Study:
     @property
     def gene_names(self) -> pd.Index:
         return self.dataset.genes[self.genes].rename("gene")
+
+    @property
+    def factors(self) -> list[Variable]:
+        """The variables whose values are compared."""
+        if self.formula is not None:
+            return self.formula.factors
+        return [] if self.condition is None else [self.condition]
 
     @property
     def has_given_depth(self) -> bool:
@@ -69,7 +78,10 @@ def describe_study(given: Arguments, dataset: Dataset | None = None) -> Study:
         lineage_cells = sum(len(lineage.cells) for lineage in lineages)
         check_size(dataset.matrix.shape, workers.count, len(lineages), lineage_cells)
     cells = cells_of(lineages) if lineages else np.arange(len(dataset.cells))
-    samples = find_samples(dataset, given.samples, cells)
+    named = None if isinstance(given.samples, EllipsisType) else given.samples
+    samples, formula = find_samples(dataset, named, cells), None
+    if given.design is not None:
+        formula = find_formula(dataset, given.design, given.contrast, cells, samples)
     return Study(
         arguments=given,
         dataset=dataset,
@@ -78,7 +90,8 @@ def describe_study(given: Arguments, dataset: Dataset | None = None) -> Study:
         has_lineage_column=several,
         covariates=find_covariates(dataset, given.covariates, cells, samples),
         samples=samples,
-        condition=find_condition(dataset, given.condition, given.reference, cells),
+        condition=find_condition(dataset, given.condition, given.reference, cells, samples),
+        formula=formula,
         depth=find_depth(dataset, given.depth, cells),
         workers=workers,
     )

@@ -22,6 +22,8 @@ PerCell: TypeAlias = (
 PerCellColumns: TypeAlias = PerCell | Sequence[PerCell] | Mapping[str, PerCell] | pd.DataFrame
 #: A name, several names, or a boolean mask. A bare matrix's genes are named by position.
 Genes: TypeAlias = str | int | Iterable[str] | Iterable[int] | Iterable[bool]
+#: A term or a coefficient, a column with two of its groups, or a weight for each coefficient.
+Contrasted: TypeAlias = str | Sequence[str] | Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,14 @@ class Arguments:
     genes: Genes | None = None
     depth: PerCell | None = "auto"
     covariates: PerCellColumns | None = None
-    samples: PerCell | None = None
+    samples: PerCell | EllipsisType | None = None  # left out, obs is searched for them
     condition: PerCell | None = None
     reference: str | float | None = None
+    design: str | None = None
+    contrast: Contrasted | None = None
     inferred: bool = True
     pairwise: bool = False
+    match_times: bool = True
     weights: PerCellColumns | None = None
     min_weight: float = 0.5
     lineage: str | list[str] | None = None  # keep only these

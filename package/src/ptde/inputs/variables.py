@@ -113,15 +113,36 @@ def find_covariates(
 
 
 def find_condition(
-    dataset: Dataset, given: PerCell | None, reference: object, cells: np.ndarray
+    dataset: Dataset,
+    given: PerCell | None,
+    reference: object,
+    cells: np.ndarray,
+    samples: Variable | None,
 ) -> Variable | None:
     """With the reference as its first level. To name one says that numbers are labels."""
     if given is None:
         return None
     name, values = _named(dataset, given, "condition")
-    as_labels = reference is not None or _holds_labels(values.iloc[cells], name)
+    own = values.iloc[cells]
+    as_labels = reference is not None or _holds_labels(own, name)
+    if not as_labels and values.dtype.kind in "iu":
+        _ask_if_groups(own, name, None if samples is None else samples.values[cells])
     condition = as_variable(dataset, values, name, cells, as_labels).with_levels_of(cells)
     return condition if reference is None else condition.with_reference(reference)
+
+
+def _ask_if_groups(numbers: pd.Series, name: str, samples: np.ndarray | None) -> None:
+    """Whole numbers are an amount only if most replicates have one of their own, as with ages."""
+    repeats = (numbers if samples is None else numbers.groupby(samples).first()).value_counts()
+    if np.count_nonzero(repeats == 1) <= repeats.sum() / 2:
+        raise InputError(
+            f"{name!r} holds the whole numbers {some_of(sorted(repeats.index))}, which could be "
+            "categories or an amount. Say which: ",
+            Wording(
+                'convert it with `.astype("category")` or with `.astype(float)`.',
+                "name a --reference for groups, or give it as --amount too.",
+            ),
+        )
 
 
 def find_depth(dataset: Dataset, depth: PerCell | None, cells: np.ndarray) -> DepthSource | None:
@@ -145,7 +166,7 @@ def _holds_labels(values: pd.Series, name: str, most_labels: float | None = None
     """Text, categories and any two values are labels, and other floats are an amount.
 
     Whole numbers may be either. To adjust for up to `most_labels` of them as labels is valid in
-    both cases. That does not hold for what is tested, which gives no limit and is an amount.
+    both cases. That does not hold for what is tested, which gives no limit.
     """
     if values.dtype.kind not in "iuf":
         return True

@@ -41,6 +41,8 @@ def find_tracks(view: View, groups: PerCell | None) -> Tracks:
                 "`result` was computed with a vector. Pass that condition as `groups`."
             )
         groups = cast("str | None", test.arguments.get("condition"))
+        if factors := cast("list[str]", test.details.get("factors")):  # of a formula's terms
+            groups = _crossed([cell_values(dataset, key, "groups") for key in factors])
     if groups is None:
         palette = colours(len(lineages)) if len(lineages) > 1 else [CURVE_COLOUR]
         return Tracks(lineages, palette, "Lineage")
@@ -61,6 +63,16 @@ def find_tracks(view: View, groups: PerCell | None) -> Tracks:
     if not tracks.lineages:
         raise InputError(f"No group has {FEWEST_CELLS} cells that differ in pseudotime.")
     return tracks
+
+
+def _crossed(columns: list[pd.Series]) -> pd.Series:
+    """Each combination of labels as a group. Beside labels, an amount is left out."""
+    labels = [each for each in columns if each.nunique() <= _MOST_AMOUNTS]
+    if not labels:
+        return columns[0]
+    first, *others = (each.astype(str) for each in labels)
+    joined = first.str.cat(others, sep=", ") if others else first
+    return joined.rename(", ".join(str(each.name) for each in labels))
 
 
 def sample_dots(tracks: Tracks, limit: int) -> tuple[NDArray[np.intp], Floats, Any]:

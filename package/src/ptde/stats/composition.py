@@ -16,7 +16,9 @@ _UNDAMPED_COUNTS = 4.0
 _GENE_VARIANCE = 0.2**2  # added to each gene's log ratio, so that no abundant gene dominates
 _HUBER = 1.0  # standard deviations, beyond which a gene's pull on a factor stops growing
 _BISQUARE = 3.0  # times the median, the mean square at which a gene stops counting as unchanged
-_ROUNDS = 12
+_ROUNDS, _SETTLED = 12, 1e-3
+# A rival camp has this share of the genes, and this many for each one of the chosen camp.
+_LEAST_CAMP, _CLOSE = 0.2, 2 / 3
 
 
 def flat_gene_weights(
@@ -67,18 +69,39 @@ def common_coefficients(z: Floats, root: Floats, scales: Floats) -> Floats:
     """The tested coefficients that most genes share, by a bisquare regression across genes.
 
     A difference is far clearer in the contrast than in any one bin, so genes that changed in one
-    direction, which `factors_by_unit` can only weigh down, are left out here.
+    direction, which `factors_by_unit` can only weigh down, are left out here. The arrays are
+    those of `Scores` and end in comparisons x genes; the result is comparisons x columns.
     """
     deviations = np.sqrt(scales)
     z, root = z / deviations, root / deviations[:, None]
-    normal = np.einsum("cig,cjg->ijg", root, root)
-    score = np.einsum("cig,cg->ig", root, z)
-    precision = np.einsum("iig->g", normal) / len(z)
-    caps = 1.0 / (1.0 + precision / np.quantile(precision, 0.75))  # on the most precise genes
-    common = np.zeros(len(z))
+    normal = np.ascontiguousarray(np.einsum("cisg,cjsg->sijg", root, root))
+    score = np.ascontiguousarray(np.einsum("cisg,csg->sig", root, z))
+    precision, squares = np.einsum("siig->sg", normal) / len(z), (z**2).sum(axis=0)
+    most = np.quantile(precision, 0.75, axis=1, keepdims=True) + 1e-300
+    caps = 1.0 / (1.0 + precision / most)  # on the most precise genes
+    n_sets, n_columns, n_genes = score.shape
+    normal, common = normal.reshape(n_sets, -1, n_genes), np.zeros((n_sets, 1, n_columns))
     for _ in range(_ROUNDS):
-        misfit = ((z - np.einsum("cig,i->cg", root, common)) ** 2).mean(axis=0)
-        limit = _BISQUARE * max(float(np.median(misfit)), 1.0)
-        weights = caps * np.maximum(1.0 - misfit / limit, 0.0) ** 2
-        common = np.linalg.lstsq(normal @ weights, score @ weights)[0]
-    return common
+        products = (common.swapaxes(1, 2) * common).reshape(n_sets, 1, -1)
+        misfit = (squares + (products @ normal - 2.0 * common @ score)[:, 0]) / n_columns
+        limit = _BISQUARE * np.maximum(np.sort(misfit)[:, n_genes // 2, None], 1.0)
+        weights = (caps * np.maximum(1.0 - misfit / limit, 0.0) ** 2)[..., None]
+        information = (normal @ weights).reshape(n_sets, n_columns, n_columns)
+        solved = np.linalg.solve(information + 1e-9 * np.eye(n_columns), score @ weights)
+        previous, common = common, solved.swapaxes(1, 2)
+        if np.abs(common - previous).max() < _SETTLED:
+            break
+    return common[:, 0]
+
+
+def rival_camps(values: Floats, errors: Floats) -> Floats:
+    """The log ratio of a second camp of genes that could as well be the unchanged ones, or else 0.
+
+    `values` are comparisons x genes: log ratios against the camp that was chosen.
+    """
+    n_sets, n_genes = values.shape
+    centres = np.c_[np.zeros(n_sets), np.sort(values)[:, n_genes // 20 :: n_genes // 10 + 1]]
+    is_near = np.abs(values - centres.T[..., None]) < 2.0 * errors
+    gained, lost = (is_near & ~is_near[0]).mean(axis=2), (~is_near & is_near[0]).mean(axis=2)
+    is_rival = (gained >= _LEAST_CAMP) & (gained >= _CLOSE * lost)
+    return centres[np.arange(n_sets), (gained * is_rival).argmax(axis=0)]

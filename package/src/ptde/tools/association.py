@@ -1,6 +1,7 @@
 """The public functions that take a whole matrix."""
 
 import math
+from types import EllipsisType
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def association_test(
     genes: Genes | None = None,
     depth: PerCell | None = "auto",
     covariates: PerCellColumns | None = None,
-    samples: PerCell | None = None,
+    samples: PerCell | EllipsisType | None = ...,
     inferred: bool = True,
     weights: PerCellColumns | None = None,
     min_weight: float = 0.5,
@@ -64,8 +65,8 @@ def association_test(
     covariates
         Obs keys or vectors, categorical or continuous.
     samples
-        Each cell's biological sample. A change must then recur among samples, and `covariates`
-        describe whole samples. See docs/comparisons.md.
+        Each cell's biological sample. A change must then recur among samples. None makes cells
+        the replicates, whatever obs holds. See docs/comparisons.md.
     inferred
         False for a time that was measured. Otherwise what pseudotime may have absorbed from
         programs of co-varying genes is not counted as change.

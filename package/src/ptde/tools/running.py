@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ptde._compiled.blas import one_blas_thread
+from ptde.inputs.batches import refuse_unused_samples
 from ptde.inputs.dataset import Dataset
 from ptde.inputs.study import Study, describe_study
 from ptde.inputs.types import Arguments
@@ -20,8 +21,8 @@ _RECORDED = ("layer", "use_raw", "values", "depth", "covariates", "samples", "we
 _RECORDED_LIMITS = ("min_weight", "min_cells", "min_fold_change")
 _OWN = {
     "association": ("inferred",),
-    "condition": ("condition", "reference"),
-    "lineage": ("pairwise",),
+    "condition": ("condition", "reference", "design", "contrast", "pairwise", "match_times"),
+    "lineage": ("pairwise", "match_times"),
 }
 
 
@@ -33,6 +34,7 @@ def run_test(
         study = describe_study(arguments, None if reader is None else reader.dataset)
         if arguments.key_added is not None:
             check_key(study.dataset.adata, arguments.key_added)
+        refuse_unused_samples(study, study.lineages, "pseudotime")
         with one_blas_thread(), Reader(study) as own:
             result = replace(test(study, reader or own), notices=notices)
     if arguments.key_added is not None:
@@ -47,10 +49,12 @@ def record(
     given, arguments, vectors = study.arguments, {}, []
     for name in (*_RECORDED, *_RECORDED_LIMITS, *_OWN[test]):
         value = "none" if name == "depth" and study.depth is None else getattr(given, name)
-        if value is None or (isinstance(value, list | tuple) and not value):
+        if value is None or value is ... or (isinstance(value, list | tuple) and not value):
             continue
         is_number = isinstance(value, Real | np.bool_)
         plain = np.asarray(value).item() if is_number else _as_keys(study.dataset, value)
+        if name == "contrast" and plain is None:  # weights, or groups that are numbers
+            plain = np.asarray(value).tolist()
         if plain is None:
             vectors.append(name)
         else:

@@ -25,8 +25,11 @@ def benjamini_hochberg(pvalues: Floats) -> Floats:
 
 
 def gene_table(study: Study, log_pvalues: Floats, columns: Columns) -> pd.DataFrame:
-    """A row for each gene asked for: its p-value and q-value, and then a test's own `columns`."""
-    pvalues = np.exp(log_pvalues)
+    """A row for each gene asked for: its p-value and q-value, and then a test's own `columns`.
+
+    The arrays may hold several sets of those genes in turn.
+    """
+    pvalues, names = np.exp(log_pvalues), study.gene_names
     return pd.DataFrame(
         {
             "pvalue": pvalues,
@@ -35,7 +38,7 @@ def gene_table(study: Study, log_pvalues: Floats, columns: Columns) -> pd.DataFr
             **columns,
             "status": pd.Categorical.from_codes(columns["status"], dtype=_STATUS),
         },
-        index=study.gene_names,
+        index=names[np.arange(len(pvalues)) % len(names)] if len(pvalues) > len(names) else names,
     )
 
 

@@ -14,6 +14,9 @@ from ptde.design.contrast import Contrast
 from ptde.stats.samples.algebra import SINGULAR, Model, fit_packs
 from ptde.stats.samples.table import Departures
 
+TERMS = 5  # a level and four cosines, which resolve a change in about a fifth of the cells
+# Of a typical gene, in natural logarithms: among cells, and among the levels of samples.
+_CELL_VARIANCE, _SAMPLE_VARIANCE = 2.0, 0.2**2
 _HALF = 0.5  # a pseudocount that takes the bias out of a count's logarithm
 _TINY = 1e-300
 
@@ -64,6 +67,24 @@ def fit(among_cells: Floats, contrast: Contrast, variances: Floats) -> Fit:
     return Fit(rows[:, -1], rows[:, :-1], shares, parts[:3, ..., :n_genes])
 
 
+def information_on_samples(sizes: Floats, contrast: Contrast) -> float:
+    """How well the design shows the samples' variance in a typical gene.
+
+    `sizes` is units x bins. A unit counts by the square of the share of its variance that is
+    due to the sample, and not to its cells, and that the fit leaves in its residual.
+    """
+    precisions = sizes[..., None] / _CELL_VARIANCE
+    basis = contrast.bins.basis(TERMS)
+    among_cells = information(Departures(0 * precisions, precisions, precisions), basis)
+    variances = np.tile(typical_variances(basis.shape[1]), (len(sizes), 1))
+    expected = fit(among_cells, contrast, variances).residuals[1].sum(axis=1)
+    return float((expected**2).sum())
+
+
+def typical_variances(n_terms: int) -> Floats:
+    return _SAMPLE_VARIANCE / np.arange(1, n_terms + 1) ** 2
+
+
 def _model(contrast: Contrast, variances: Floats) -> Model:
     n_terms, ones = variances.shape[1], np.ones(len(contrast.blocks))
     adjusted = range(1 if contrast.tested is None else n_terms)
@@ -78,10 +99,10 @@ def _model(contrast: Contrast, variances: Floats) -> Model:
 
 
 def fit_windows(
-    found: Departures, contrast: Contrast, variances: Floats, window_basis: Floats
+    among_cells: Floats, contrast: Contrast, variances: Floats, window_basis: Floats
 ) -> Fit:
     """The level alone, fitted in each window. Arrays end in windows x genes; no residuals."""
-    among_cells = _window_information(found, contrast.bins.windows())
+    among_cells = among_cells.reshape(len(among_cells), 1, 2, -1)
     # The fit takes the samples' variances in a mean window, and is then scaled to each one's own.
     by_term = variances.mean(axis=0) * window_basis**2
     by_unit = variances @ (window_basis**2).mean(axis=0)
@@ -96,12 +117,15 @@ def fit_windows(
     return Fit(z / scale, root / scale[:, None], shares, np.empty(0))
 
 
-def _window_information(found: Departures, windows: Floats) -> Floats:
-    """A window may expect a small part of one count, so its ratio is not linearised."""
+def window_information(found: Departures, windows: Floats) -> Floats:
+    """Units x (information, score) x windows x genes.
+
+    A window may expect a small part of one count, so its ratio is not linearised.
+    """
     expected = windows @ found.precisions + 1e-300
     smooth = windows @ (found.precisions * found.smooth)
     observed = windows @ (found.precisions * found.log_ratios) - smooth + expected
     ratios = (observed + _HALF) / (expected + _HALF)
     precisions = np.maximum((expected + _HALF) * np.sqrt(ratios) - _HALF, 0.0)
     scores = precisions * (smooth / expected + np.log(ratios))
-    return np.stack([precisions, scores], axis=1).reshape(len(scores), 1, 2, -1)
+    return np.stack([precisions, scores], axis=1)

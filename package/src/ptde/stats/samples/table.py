@@ -10,7 +10,7 @@ import numpy as np
 
 from ptde._compiled.jit import Floats, Longs
 from ptde.design.bins import TimeBins, bin_table
-from ptde.design.contrast import Contrast
+from ptde.design.contrast import Contrast, WithinUnits
 from ptde.matrix.sums import Sums
 
 # Counts added to both sides of a ratio before its logarithm. With fewer counts than this the test
@@ -20,7 +20,16 @@ _OWN_DISPERSION = 3.0  # counts in a bin at which its own dispersion weighs as m
 _LEVERAGE = 0.25  # about the weight of a bin's own counts in a unit's smoothed ratio
 _DEPTH_BITS = 12  # so that the weighted sums of squares are exact, whatever their order
 _LEAST_DEPTH = 1e-3  # of the mean; a nearly empty cell must not outweigh all others
+_OFFSET_STEPS = 15
 _TINY = 1e-12
+
+
+class Strata(NamedTuple):
+    """The sums from which the effects of covariates within units are estimated."""
+
+    design: WithinUnits
+    sums: Floats  # strata x genes
+    depths: Floats  # (units x bins) x strata
 
 
 class Table(NamedTuple):
@@ -36,6 +45,7 @@ class Table(NamedTuple):
     typical_depths: Floats  # the mean, weighted by depth
     lags: Floats  # the cells' mean rank in time, less that of the whole bin
     factors: Floats  # that correct the depths for composition
+    strata: Strata | None = None
 
     @classmethod
     def of(cls, counts: Sums, contrast: Contrast, depth: Floats, one_count: float) -> Self:
@@ -54,11 +64,19 @@ class Table(NamedTuple):
         lags = total(depth * (bins.ranks - bins.centres[bins.of_cell])) / depths
         lags -= (lags * depths).sum(axis=0) / depths.sum(axis=0)
         of_cells = total(None), depths, total(depth**2) / depths, lags, np.ones_like(depths)
-        return cls(bins, sums, squares, n_detected, one_count, *of_cells)
+        strata = None
+        if (within := contrast.within) is not None:
+            by_stratum = np.zeros((depths.size, within.strata.max() + 1))
+            places = contrast.units * len(bins.times) + bins.of_cell, within.strata
+            np.add.at(by_stratum, places, depth)
+            strata = Strata(within, counts.moments(within.strata).sums, by_stratum)
+        return cls(bins, sums, squares, n_detected, one_count, *of_cells, strata)
 
     def genes(self, which: np.ndarray) -> Self:
         """A copy for these genes, in units of one count."""
+        strata = self.strata
         return self._replace(
+            strata=strata and strata._replace(sums=strata.sums[:, which] / self.one_count),
             sums=self.sums.take(which, axis=2) / self.one_count,
             squares=self.squares.take(which, axis=1) / self.one_count**2,
             one_count=1.0,
@@ -76,6 +94,8 @@ class Departures(NamedTuple):
 def departures(table: Table, has_trend: bool) -> Departures:
     """Without `has_trend`, the common trend is flat."""
     sums, exposure = table.sums, table.depths * table.factors
+    if table.strata is not None:
+        exposure = exposure * _offsets(sums, table.strata)
     by_bin, bin_exposure = sums.sum(axis=0), exposure.sum(axis=0)
     rates = by_bin / bin_exposure
     # Quasi-Poisson weights, one over a bin's variance-to-mean ratio, so that no one bin dominates.
@@ -108,6 +128,23 @@ def departures(table: Table, has_trend: bool) -> Departures:
     variances = 1.0 + _dispersions(table, by_bin, fitted) * (fitted * table.typical_depths)
     smooth = np.log(ratios)
     return Departures(smooth + sums / expected - 1.0, expected / variances, smooth)
+
+
+def _offsets(sums: Floats, strata: Strata) -> Floats:
+    """Units x bins x genes: the mean effect of the covariates that vary within units.
+
+    Each unit and bin has a rate of its own in this Poisson model, so that only cells of one sample
+    and time are compared. It is fitted by iterative proportional fitting.
+    """
+    by_row, effects = sums.reshape(len(strata.depths), -1), np.ones_like(strata.sums)
+    for _ in range(_OFFSET_STEPS):
+        for levels in strata.design.levels:
+            members = np.eye(levels.max() + 1)[levels]
+            rates = by_row / (strata.depths @ effects + _TINY)
+            expected = members.T @ (effects * (strata.depths.T @ rates))
+            effects *= ((members.T @ strata.sums + 0.5) / (expected + 0.5))[levels]
+    means = (strata.depths @ effects + _TINY) / (strata.depths.sum(axis=1, keepdims=True) + _TINY)
+    return means.reshape(sums.shape)
 
 
 def _dispersions(table: Table, by_bin: Floats, rates: Floats) -> Floats:

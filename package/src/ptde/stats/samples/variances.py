@@ -9,9 +9,9 @@ from scipy.special import gammaln
 
 from ptde._compiled.jit import Floats
 from ptde.design.contrast import Contrast
-from ptde.stats.samples.gls import fit
+from ptde.stats.samples.gls import fit, typical_variances
 
-_FIRST_VARIANCE, _LEAST_VARIANCE = 0.2**2, 0.02**2  # of a sample's level, in natural logarithms
+_LEAST_SHARE = 0.01  # of the typical variances
 _ROUNDS = 3
 _LARGEST_STEP = 6.0  # by which a round may multiply or divide a variance
 _UNIT_PRIOR = 20.0  # degrees of freedom behind the belief that a sample varies as the others do
@@ -28,8 +28,7 @@ _TINY = 1e-12
 def sample_variances(among_cells: Floats, contrast: Contrast) -> Floats:
     """Units x terms: a variance for each term, times a factor for each sample."""
     n_units, n_terms = among_cells.shape[:2]
-    falling = 1.0 / np.arange(1, n_terms + 1) ** 2
-    by_term, by_unit = _FIRST_VARIANCE * falling, np.ones(n_units)
+    by_term, by_unit = typical_variances(n_terms), np.ones(n_units)
     for _ in range(_ROUNDS):
         observed, expected, slopes = fit(among_cells, contrast, np.outer(by_unit, by_term))[-1]
         # No one gene may set the variances of all.
@@ -38,7 +37,7 @@ def sample_variances(among_cells: Floats, contrast: Contrast) -> Floats:
         term_steps = excess.sum(axis=0) / (slope.sum(axis=0) + 1.0)
         unit_steps = (excess - slope * term_steps).sum(axis=1) / (slope.sum(axis=1) + _UNIT_PRIOR)
         by_term *= np.clip(1.0 + term_steps, 1 / _LARGEST_STEP, _LARGEST_STEP)
-        by_term = np.maximum(by_term, _LEAST_VARIANCE * falling)
+        by_term = np.maximum(by_term, _LEAST_SHARE * typical_variances(n_terms))
         unit_steps /= np.maximum(1.0 + slope @ term_steps / (slope.sum(axis=1) + _TINY), 1.0)
         by_unit *= np.clip(1.0 + unit_steps, 1 / _LARGEST_STEP, _LARGEST_STEP)
     return np.outer(by_unit, by_term)
