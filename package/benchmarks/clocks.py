@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -44,17 +44,21 @@ def r_costs(adata: AnnData, *methods: str, every: int = 1) -> list[Cost]:
 
     With `every`, they get one gene in that many, and the time is scaled up.
     """
-    rscript = shutil.which("Rscript")
-    if rscript is None:
+    if shutil.which("Rscript") is None:
         return [Cost(math.nan, math.nan)] * len(methods)
-    totals, matrix = np.asarray(adata.X.sum(axis=1), float).ravel(), adata.X[:, ::every]
-    with TemporaryDirectory() as folder:
-        matrix.astype("int32").toarray().tofile(Path(folder, "counts.bin"))
-        adata.obs.assign(size=totals / totals.mean()).to_csv(Path(folder, "cells.csv"), index=False)
-        command = [rscript, Path(__file__).with_name("peers.R"), folder, SCRIPTS / "methods"]
-        subprocess.run([*command, *methods], stdout=subprocess.DEVNULL, check=True)
-        costs = np.loadtxt(Path(folder, "costs.txt"), ndmin=2)
+    totals = np.asarray(adata.X.sum(axis=1), float).ravel()
+    costs, _ = run_peers(adata[:, ::every], totals, methods)
     return [Cost(spent * every, size) for spent, size in costs]
+
+
+def run_peers(adata: AnnData, sizes: np.ndarray, methods: Sequence[str]) -> list[np.ndarray]:
+    """The costs and the p-values of those methods of peers.R, each with a row for each method."""
+    with TemporaryDirectory() as folder:
+        adata.X.astype("int32").toarray().tofile(Path(folder, "counts.bin"))
+        adata.obs.assign(size=sizes / sizes.mean()).to_csv(Path(folder, "cells.csv"), index=False)
+        command = ["Rscript", Path(__file__).with_name("peers.R"), folder, SCRIPTS / "methods"]
+        subprocess.run([*command, *methods], stdout=subprocess.DEVNULL, check=True)
+        return [np.loadtxt(Path(folder, name), ndmin=2) for name in ("costs.txt", "pvalues.txt")]
 
 
 class Process(NamedTuple):

@@ -1,9 +1,11 @@
 """FDR and power of the default test on each kind of values, for docs/values.md.
 
     python package/benchmarks/values.py CELLS FIRST_SEED N_SEEDS [KIND ...]
+    python package/benchmarks/values.py plates FIRST_SEED N_SEEDS DATA [R_METHOD ...]
 
 Depth doubles along pseudotime, a fifth of 1,000 genes change, and 70% of those rise. It needs
 scanpy, and for the kinds that begin with "sctransform" an Rscript that has that package.
+The second form is that of plates.py: read counts and TPM with outliers, against other methods.
 """
 
 import subprocess
@@ -15,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import plates
 import scanpy as sc
 from anndata import AnnData
 from scipy import sparse
@@ -139,4 +142,8 @@ def main(n_cells: int, first_seed: int, n_seeds: int, wanted: list[str]) -> None
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
+    seeds = int(sys.argv[2]), int(sys.argv[3])
+    if sys.argv[1] == "plates":
+        plates.main(*seeds, Path(sys.argv[4]), sys.argv[5:])
+    else:
+        main(int(sys.argv[1]), *seeds, sys.argv[4:])

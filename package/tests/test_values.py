@@ -310,6 +310,13 @@ def test_stray_reads_and_outliers_make_no_huge_fold_change(depth):
     assert (result.score > 1).mean() < 0.03 and result.log2_range.max() < 7
 
 
+def test_one_huge_value_alone_in_its_stretch_of_time_makes_no_spike(raw):
+    values, time = holding(raw, tpm).X.toarray()[:300], np.r_[0.5, np.linspace(0, 0.4, 299)]
+    time[150:] += 0.4
+    values[0, -20:] = 1000 * values[:, -20:].max(axis=0)
+    assert association_test(values, time, values="linear").score.iloc[-20:].max() < 1.5
+
+
 def test_myogenin_is_found_in_fpkm_and_a_shuffled_time_scores_low(real_data):
     adata = read_h5ad(real_data / "fpkm" / "myoblasts.h5ad")
     assert association_test(adata, "hours").qvalue["MYOG"] < 1e-3

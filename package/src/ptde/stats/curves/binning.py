@@ -23,7 +23,7 @@ from ptde._compiled.packs import (
 )
 from ptde._compiled.words import as_pack, look_up
 from ptde.design.bins import CURVE_BINS
-from ptde.matrix.blocks import Block, entries_at, position_at
+from ptde.matrix.blocks import Block, count_in, entries_at, position_at
 from ptde.stats.by_bin import CLOSED, TABLE_SIZE, add_singly, close_bin, last_bin, take_sum
 from ptde.stats.curves.grid import Grid
 
@@ -36,6 +36,7 @@ _LOW_SHARE = 0.25
 # Amplified molecules differ in size, so their sum is as noisy as one of fewer and larger ones. This
 # is the ratio if the sizes' standard deviation equals their mean.
 _UNEVENNESS = 2.0
+_LONE_OUTLIER = 3.0  # times a gene's second highest value
 _TINY = 1e-100
 
 
@@ -67,7 +68,8 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch, has_unknown_u
         for k in range(start, end if len(block.values) else start):
             lowest = block.values[at(k)] if block.values[at(k)] < lowest else lowest
         scratch.lowest[own] = lowest
-        _add_gene(block, start, end, own, grid, scratch)
+        ceiling = _ceiling(block, start, end) if has_unknown_unit and lowest > 0 else np.inf
+        _add_gene(block, start, end, ceiling, own, grid, scratch)
         for b in range(n_bins):
             for kind in range(2):
                 scratch.sums[kind, b, own] = take_sum(scratch.tables[kind], b)
@@ -76,7 +78,19 @@ def add_up(block: Block, first: int, grid: Grid, scratch: Scratch, has_unknown_u
 
 
 @inner
-def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch: Scratch) -> None:
+def _ceiling(block: Block, start: int, end: int) -> float:
+    """Where a gene's highest value is cut. Alone in a bin, it would make a confident spike."""
+    highest = second = 0.0
+    for k in range(start, end):
+        value = block.values[at(k)] if len(block.values) else count_in(block.entries[at(k)])
+        highest, second = max(highest, value), max(second, min(highest, value))
+    return _LONE_OUTLIER * second if second > 0 else np.inf
+
+
+@inner
+def _add_gene(
+    block: Block, start: int, end: int, ceiling: float, own: int, grid: Grid, scratch: Scratch
+) -> None:
     entries, of_values, of_squares = block.entries, scratch.tables[0], scratch.tables[1]
     has_strata = grid.counts.shape[1] > 1
     is_weighted = len(grid.per_exposure) > 0 and scratch.lowest[own] > 0
@@ -85,6 +99,7 @@ def _add_gene(block: Block, start: int, end: int, own: int, grid: Grid, scratch:
         values = as_pack(entries_at(entries, first)[1])
         if len(block.values):
             values = rows_of(block.values[first:])[0]
+        values = least(values, ceiling)
         squares = values * values
         if is_weighted:
             squares *= as_pack(look_up(entries, first, grid.per_exposure))

@@ -15,7 +15,7 @@ from ptde.stats.shared.flat import FlatFit
 
 _ROUNDS = 2  # of Gauss-Newton, as the shifts are exponential in the course
 # The error of a half-detected gene's fitted elasticity, over the spread of all genes' elasticities.
-_ELASTICITY_ERROR = 0.2
+_ELASTICITY_ERROR = 0.35
 _LARGEST_SHIFT = 2.0  # of a log mean
 
 
