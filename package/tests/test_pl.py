@@ -165,7 +165,7 @@ def test_depth_reports_the_correlation_in_all_cells_of_the_lineage(adata, depth)
     values = ptde.depth_score(adata) if depth == "auto" else adata.obs[depth]
     used = adata.obs["fate"] >= 0.5
     correlation = stats.spearmanr(adata.obs["time"][used], values[used]).statistic
-    ax = ptde.pl.depth(adata, "time", depth=depth, weights="fate", max_cells=20)
+    ax = ptde.pl.depth(adata, "time", depth=depth, weights=1.0 * used, max_cells=20)
     assert ax.get_title() == f"Spearman correlation {correlation:.2f}"
 
 
