@@ -1,8 +1,8 @@
 """Read counts and TPM with amplification outliers, for docs/values.md. values.py runs it.
 
 It prints the default test's FDR at q < 0.05, and each method's power at a true FDR of 0.05. DATA is
-the folder of real data sets. The named methods of peers.R are slow, so they run on the first seed of
-two scenarios without drift.
+the folder of real data sets. The named methods of peers.R are slow, so they run on the first seed
+of two scenarios without drift.
 """
 
 import logging
