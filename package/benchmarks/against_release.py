@@ -167,7 +167,7 @@ def changed_keys(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
     def is_kept(own: Any, other: Any) -> bool:
         if isinstance(other, dict):
             return not changed_keys(own, other)
-        if np.asarray(other).dtype.kind == "f":
+        if np.size(other) and np.asarray(other).dtype.kind == "f":
             return own is not None and np.allclose(own, other, TOLERANCE, 0, equal_nan=True)
         return bool(own == other)
 

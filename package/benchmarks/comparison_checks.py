@@ -69,6 +69,9 @@ def real(folder: str) -> None:
     for name in ("Random fates", "Random fates, one cell moved"):
         show(name, ptde.lineage_test(pancreas, times, weights={"a": is_first, "b": ~is_first}))
         times[np.nanargmax(times)] *= 1.5
+    is_early = times < np.nanquantile(times, 0.7)
+    fates = {"a": is_first, "b": ~is_first & is_early}
+    show("Random fates, one cut short", ptde.lineage_test(pancreas, times, weights=fates))
     weights = ["weight_lineage1", "weight_lineage2"]
     table = ptde.lineage_test(read("paul15_3004genes"), LINEAGES[:2], weights=weights)
     show("Paul", table, "Mpo Elane Prtn3 Ctsg Klf1 Car1 Car2 Ermap")

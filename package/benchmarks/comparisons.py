@@ -91,7 +91,7 @@ def fork(rng: Rng, cells: int) -> AnnData:
 
 Test = Callable[..., pd.DataFrame]
 CONDITIONS = partial(ptde.condition_test, pseudotime="time", condition="group", samples="sample")
-DEFAULT = partial(ptde.association_test, pseudotime="time")
+DEFAULT = partial(ptde.association_test, pseudotime="time", samples=None)
 ALONG_TIME = partial(DEFAULT, samples="sample")
 LINEAGES = partial(ptde.lineage_test, pseudotime=["first", "second"])
 CASES: dict[str, tuple[Callable[[Rng], AnnData], Test]] = {
