@@ -13,4 +13,6 @@ from benchmark.job import Job
 
 
 def run(data: anndata.AnnData, job: Job) -> pd.Series:
-    return ptde.association_test(data, "pseudotime", depth=None, n_jobs=job.threads)["pvalue"]
+    return ptde.association_test(data, "pseudotime", depth=None, samples=None, n_jobs=job.threads)[
+        "pvalue"
+    ]

@@ -15,7 +15,9 @@ _STRONGEST = 200
 def write(case: Path, genes: Path, cells: Path) -> None:
     """Three genes that change, in different shapes if possible, and one that does not."""
     data, _ = method_input.read(case)
-    result = pd.DataFrame(ptde.association_test(data, "pseudotime", depth=None, n_jobs=1))
+    result = pd.DataFrame(
+        ptde.association_test(data, "pseudotime", depth=None, samples=None, n_jobs=1)
+    )
     is_de = read_table(case / "truth.tsv")["is_de"].to_numpy(float)
     result = result.assign(is_de=is_de).dropna(subset="pvalue").sort_values("log10_pvalue")
     changing = result[result["is_de"] != 0].head(_STRONGEST)
