@@ -82,7 +82,7 @@ def _ceiling(block: Block, start: int, end: int) -> float:
     """Where a gene's highest value is cut. Alone in a bin, it would make a confident spike."""
     highest = second = 0.0
     for k in range(start, end):
-        value = block.values[at(k)] if len(block.values) else count_in(block.entries[at(k)])
+        value = block.values[at(k)] if len(block.values) else float(count_in(block.entries[at(k)]))
         highest, second = max(highest, value), max(second, min(highest, value))
     return _LONE_OUTLIER * second if second > 0 else np.inf
 
