@@ -6,6 +6,7 @@ It is dense, in double precision and slow, and uses nothing of ptde.
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.stats import qmc
 
 
 def indicators(labels):
@@ -53,8 +54,8 @@ def depth(y):
     return (y / (1 + Y / (3 * len(y) * v))).sum(axis=1)
 
 
-def null_model(y, d, in_s, in_b, c, fits_composition):
-    """The exposure e, the dispersions phi, and the z-scores at the final factors."""
+def null_model(y, d, in_s, in_b, c, fits_composition, fits_overfit):
+    """The exposure e, the dispersions phi, the final z-scores, and genes x bins shifts h."""
     n, S, K = len(y), len(in_s), c.shape[1]
     d = np.maximum(d / d.mean(), 0.01)
     D, Y_s, Y_b, Y = (in_s * d) @ in_b.T, in_s @ y, in_b @ y, y.sum(axis=0)
@@ -63,8 +64,9 @@ def null_model(y, d, in_s, in_b, c, fits_composition):
     info = Y / (phi + np.maximum(phi - 1, 0) * d.var())
     a_cell = in_b.argmax(axis=1)  # of each bin
 
-    def z_scores(F, damping=1.0):
-        mu = (D * F / (D @ F)[:, None]).T @ Y_s
+    def z_scores(F, damping=1.0, h=1.0):
+        h = np.broadcast_to(h, Y_b.shape)
+        mu = h * ((D * F).T @ (Y_s / (D * F @ h)))
         sums = whitened(c, d, in_s)[a_cell].T @ (damping * (Y_b - mu))
         return (np.sqrt(info) / np.maximum(Y, 1) * sums).T
 
@@ -89,7 +91,28 @@ def null_model(y, d, in_s, in_b, c, fits_composition):
             rho = Y_s @ W / (D @ F)
             F = (Y_b @ W + W.max() / 2) / (rho @ D)
     e = d * (F @ in_b)
-    return e / e.mean(), phi, z_scores(F)
+    h = np.ones_like(Y_b)
+    if fits_overfit:
+        h = overfit(z_scores(F), info, n, whitened(c, d, in_s)[a_cell])
+    return e / e.mean(), phi, z_scores(F, h=h), h.T
+
+
+def overfit(z, info, n, c):
+    """Bins x genes shifts, at full strength and with no leak. All genes must be detected."""
+    _, singular, directions = np.linalg.svd(z, full_matrices=False)
+    eta, h = len(z) / n, np.ones((len(c), len(z)))
+    for third in np.array_split(np.argsort(info), 3):
+        for j, direction in enumerate(directions):
+            value = singular[j] ** 2 / n
+            s = np.sqrt(eta)
+            if value > (1 + s) ** 2:
+                s = np.roots([1, 1 + eta - value, eta]).max()
+            onset = 1.7 if j == 0 else 1.2
+            along = z[third] @ direction
+            median = np.median(along**2) / stats.chi2.median(1)
+            v = max(1, min((1 + 1 / s) ** (2 * np.clip(median - onset, 0, 1)), median**2))
+            h[:, third] += np.outer(c @ direction, (1 - v**-0.5) * along / np.sqrt(info[third]))
+    return np.clip(h, 1 / np.e, np.e)
 
 
 def residual(y, omega, m, in_s):
@@ -129,6 +152,8 @@ def slow_pvalue(U, V, R3, R4, R6, A1, A2, A3, A4):
     )
     Z = (Q - q) / np.sqrt(kappa2)
     alpha = 4 / max(kappa3 / kappa2**1.5, 0.001) ** 2
+    if q > Q:
+        return stats.gamma.sf(alpha * (Q / q) ** (q / np.sqrt(alpha * kappa2)), alpha)
     return stats.gamma.sf(alpha + np.sqrt(alpha) * Z, alpha)
 
 
@@ -162,14 +187,43 @@ def part_weights(z, k):
     return np.append(N_hat + 8, N_hat[-1] + 8)
 
 
-def trend_pvalues(y, time, names, genes, strata=None, covariate=None, given_depth=None, leaky=None):
+def joined(p, N, sizes):
+    """From genes x parts p-values, of which the bumps' come last if there are any."""
+    if p.shape[1] == 1:
+        return p[:, 0]
+    P, N = len(sizes), N[: p.shape[1]]
+    caps = np.append(np.ones(P), 0.01)[: len(N)]
+    u = qmc.Sobol(len(N), rng=0).random(2**14)
+    Q = stats.chi2.isf(u[:, :P], np.diff(sizes, prepend=0)).cumsum(axis=1)
+    null = np.column_stack([stats.chi2.sf(Q, sizes), 3 * u[:, P:]])
+
+    def mean(p):
+        return stats.hmean(np.minimum(p, caps), axis=-1, weights=N)
+
+    levels = np.append(np.geomspace(0.005, 0.05, 8), np.linspace(0.06, 1, 48))
+    quantiles = np.sort(mean(null))[np.rint(2**14 * levels[:-1]).astype(int) - 1]
+    table = np.log([[1e-4, *quantiles, mean(caps)], [1e-4, *levels]])
+    return np.where(mean(p) < 1e-4, mean(p), np.exp(np.interp(np.log(mean(p)), *table)))
+
+
+def trend_pvalues(
+    y,
+    time,
+    names,
+    genes,
+    strata=None,
+    covariate=None,
+    given_depth=None,
+    leaky=None,
+    fits_overfit=False,
+):
     """For the `genes` of cells x genes counts. The leak step is not repeated here: where it took
     part, `leaky` has the e, z, genes x bins h and leak that came of it."""
     in_s = indicators(np.zeros(len(y)) if strata is None else strata)
     in_b, centres, c = bins_and_terms(time, names)
     d = depth(y) if given_depth is None else given_depth
-    e, phi, z = null_model(y, d, in_s, in_b, c, fits_composition=given_depth is None)
-    e, z, h, leak = leaky or (e, z, np.ones((y.shape[1], len(in_b))), 0.0)
+    e, phi, z, h = null_model(y, d, in_s, in_b, c, given_depth is None, fits_overfit)
+    e, z, h, leak = leaky or (e, z, h, 0.0)
 
     x = np.maximum(1 - max(np.quantile(phi, 0.1), 1) / phi, 0)
     sizes = np.unique(np.minimum([1, 2, 4, 8, 12], c.shape[1]))
@@ -200,6 +254,5 @@ def trend_pvalues(y, time, names, genes, strata=None, covariate=None, given_dept
         if len(in_b) >= 24:
             U, V = r_star @ f, np.diag(covariance(f, m, in_s, factors))
             p.append(brief_pvalue(U, V, H, R3, R4, T / (1 - leak)))
-        cotangent = np.average(1 / np.tan(np.pi * np.minimum(p, 0.99)), weights=N[: len(p)])
-        pvalues.append(np.arctan2(1, cotangent) / np.pi)
-    return np.array(pvalues)
+        pvalues.append(p)
+    return joined(np.array(pvalues), N, sizes)

@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
-from truth import assert_same, counts, trajectory
+from truth import assert_same, counts, first_component, trajectory
 
 import ptde
 from ptde.design.timeline import make_timeline
 from ptde.matrix.blocks import Block
-from ptde.stats.combine import cauchy
+from ptde.stats.combine import Combination, correlated_null, nested_null
+from ptde.stats.shared.overfit import variance_bounds
 from ptde.stats.thinning import Thinning
 
 PVALUES = ["pvalue", "trend_pvalue", "tau_star_pvalue"]
@@ -27,13 +28,34 @@ def fdr_and_power(result, changes):
     return (found & ~changes).sum() / max(found.sum(), 1), found[changes].mean()
 
 
-def test_cauchy_combination():
-    pvalues, weights = np.array([[0.3, 1e-3], [0.04, 0.6]]), np.array([0.25, 0.75])
-    expected = stats.cauchy.sf(weights @ stats.cauchy.isf(pvalues))
-    np.testing.assert_allclose(np.exp(cauchy(np.log(pvalues), weights)), expected)
-    assert cauchy([[-5000.0], [0.0]], weights) == pytest.approx(-5000 + np.log(4))
-    assert cauchy([[np.nan], [-3.0]], weights) == pytest.approx(-3)
-    assert np.isnan(cauchy([[np.nan], [np.nan]], weights))
+def test_a_combination_is_uniform_under_the_null():
+    rng, sizes = np.random.default_rng(0), np.array([1, 2, 4, 8, 12])
+    squares = (rng.normal(size=(12, 200_000)) ** 2).cumsum(axis=0)[sizes - 1]
+    nested = np.vstack([stats.chi2.sf(squares, sizes[:, None]), 2 * rng.random(200_000)])
+    pair = stats.norm.sf(rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 200_000).T)
+    for parts, null, weights, caps in (
+        (nested, nested_null(tuple(sizes), (0.5,)), [5, 1, 1, 2, 3, 3], [1, 1, 1, 1, 1, 0.01]),
+        (pair, correlated_null(2, 0.6), [1, 4], [1, 0.03]),
+    ):
+        pvalues = np.exp(Combination(null, weights, caps)(np.log(parts)))
+        assert stats.kstest(pvalues, "uniform").statistic < 0.006
+        for level in (0.05, 0.01, 0.001):
+            assert (pvalues < level).mean() == pytest.approx(level, rel=0.2)
+
+
+def test_a_combination_in_the_far_tail_and_with_missing_parts():
+    combine = Combination(correlated_null(2, 0.5), [0.25, 0.75])
+    assert combine([[-5000.0], [0.0]]) == pytest.approx(-5000 + np.log(4))
+    assert combine([[-6.0], [0.0]]) == pytest.approx(combine([[-6.0], [-0.7]]), abs=0.02)
+    assert combine([[np.nan], [-3.0]]) == pytest.approx(-3)
+    assert np.isnan(combine([[np.nan], [np.nan]]))
+
+
+@pytest.mark.parametrize("design", [{}, {"drift": 3}, {"batches": 3}, {"time_points": 5}])
+def test_null_pvalues_are_uniform(design):
+    adata = trajectory(400, n_genes=10_000, n_changing=0, **design)
+    result = ptde.association_test(adata, "time", covariates=adata.obs.get("batch"), min_cells=50)
+    assert stats.kstest(result.pvalue.dropna(), "uniform").statistic < 0.025
 
 
 def test_thinning_is_binomial():
@@ -56,7 +78,9 @@ def test_thinning_is_binomial():
 
 def test_nothing_is_thinned_without_drift():
     adata = trajectory(800, n_changing=40, seed=1)
-    default, plain = (ptde.association_test(adata, "time", depth=d) for d in ("auto", None))
+    default, plain = (
+        ptde.association_test(adata, "time", depth=d, inferred=False) for d in ("auto", None)
+    )
     assert default.attrs["ptde"]["depth_drift"] == [1]
     np.testing.assert_allclose(default.tau_star_pvalue, plain.pvalue, rtol=1e-8)
     assert plain.trend_pvalue.isna().all() and plain.tau_star_pvalue.equals(plain.pvalue)
@@ -145,17 +169,53 @@ def test_leak_is_taken_out_unless_time_was_measured():
     assert fdr < 0.08 and power == 1
     assert ((result[PVALUES][members] < 0.05).mean() < 0.09).all()
     assert result.attrs["ptde"]["leak"][0] == pytest.approx(0.06, abs=0.015)
-    for given, options in ((time, {"inferred": False}), (np.floor(6 * time), {})):
-        measured = ptde.association_test(matrix, given, **options)
-        assert (measured.qvalue[members] < 0.05).mean() > 0.4
-        assert np.isnan(measured.attrs["ptde"]["leak"][0])
+    measured = ptde.association_test(matrix, time, inferred=False)
+    assert (measured.qvalue[members] < 0.05).mean() > 0.4
+    assert np.isnan(measured.attrs["ptde"]["leak"][0])
+    assert measured.pvalue_uncorrected.equals(measured.pvalue)
+    assert measured.attrs["ptde"]["n_removed"] == [0] and not measured.attrs["ptde"]["notices"]
 
 
-def test_a_strong_leak_is_announced():
+def test_what_the_corrections_remove_is_shown():
     matrix, time, _, members = program_along(0.3)
-    result = ptde.association_test(matrix, time)
+    result, measured = (ptde.association_test(matrix, time, inferred=i) for i in (True, False))
     assert (result.qvalue[members] < 0.05).mean() < 0.1
-    assert "not counted as change" in result.attrs["ptde"]["notices"][0]
+    would_be = stats.false_discovery_control(result.pvalue_uncorrected) < 0.05
+    assert (would_be == (measured.qvalue < 0.05)).mean() > 0.95
+    n_removed = (would_be & (result.qvalue >= 0.05)).sum()
+    assert result.attrs["ptde"]["n_removed"] == [n_removed] and n_removed > 250
+    assert f"{n_removed} of {would_be.sum()} genes" in result.attrs["ptde"]["notices"][0]
+
+
+def test_the_number_of_distinct_times_makes_no_cliff():
+    matrix, time, _, members = program_along(0.06)
+    for n_times in (6, 20, 21):
+        result = ptde.association_test(matrix, np.floor(n_times * time))
+        assert (result.qvalue[members] < 0.05).mean() < 0.05
+        assert result.attrs["ptde"]["leak"][0] == pytest.approx(0.06, abs=0.015)
+
+
+def test_a_time_that_the_counts_do_not_predict_is_not_corrected():
+    matrix, time, _, members = program_along(0.08, n_changing=0)
+    result, measured = (ptde.association_test(matrix, time, inferred=i) for i in (True, False))
+    assert result.pvalue.equals(measured.pvalue) and (result.qvalue[members] < 0.05).mean() > 0.4
+
+
+def test_a_time_inferred_from_the_noise_of_a_panel():
+    rng = np.random.default_rng(0)
+    matrix = counts(rng, np.tile(rng.lognormal(0, 1, 300), (3000, 1)))
+    result = ptde.association_test(matrix, first_component(matrix))
+    assert (result.qvalue < 0.05).sum() <= 3 and result.attrs["ptde"]["n_removed"][0] > 50
+
+
+@pytest.mark.parametrize("spike", [1.0, 4.0])
+def test_the_bound_is_the_variance_of_flat_genes_along_a_principal_component(spike):
+    rng, n, p = np.random.default_rng(0), 6000, 600
+    values = rng.normal(size=(n, p))
+    values[:, :20] += np.sqrt(spike / 20) * rng.normal(size=(n, 1))
+    eigenvalues, vectors = np.linalg.eigh(values.T @ values / n)
+    squared_scores = n * eigenvalues[-1] * vectors[20:, -1] ** 2
+    assert variance_bounds(eigenvalues[-1], p / n) == pytest.approx(squared_scores.mean(), rel=0.2)
 
 
 @pytest.mark.parametrize(("explained", "n_changing"), [(0.7, 150), (0.25, 0)])

@@ -6,8 +6,10 @@ from scipy import sparse
 from sklearn.decomposition import PCA
 
 import ptde
+from ptde.inputs.types import Arguments
 from ptde.matrix.columns import copy_columns
 from ptde.simulation import CountModel, draw, spline_basis
+from ptde.tools.association import association_result
 from ptde.tools.synthetic_null import embed
 
 N_CELLS, N_GENES, N_LINKED = 300, 250, 60
@@ -41,7 +43,8 @@ def test_cross_fitting_restores_the_null_that_double_dipping_breaks():
     data = [simulate(None, seed) for seed in range(8)]
     naive = pd.concat(ptde.association_test(adata, first_component(adata)) for adata in data)
     fitted = pd.concat(ptde.cross_fit_test(adata, first_component) for adata in data)
-    assert (naive["pvalue"] < 0.05).mean() > 0.12
+    assert (naive["pvalue_uncorrected"] < 0.05).mean() > 0.12
+    assert (naive["pvalue"] < 0.05).mean() < 0.07
     assert 0.03 < (fitted["pvalue"] < 0.05).mean() < 0.07
 
 
@@ -65,7 +68,8 @@ def test_each_gene_is_tested_against_a_time_that_never_saw_it():
     for fold, (names, time) in enumerate(zip(seen, times, strict=True)):
         held_out = result[result["fold"] == fold]
         assert set(held_out.index) == set(adata.var_names) - set(names)
-        direct = ptde.association_test(adata, time).loc[held_out.index]
+        direct = association_result(Arguments(adata, time, is_held_out=True)).table
+        direct = direct.loc[held_out.index]
         np.testing.assert_array_equal(held_out["pvalue"], direct["pvalue"])
 
 

@@ -5,17 +5,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from plain_trend import trend_pvalues
-from truth import counts, trajectory
+from truth import counts, first_component, trajectory
 
 import ptde
 from ptde.stats.trend import TrendTest
 
 
-def assert_agree(adata, result, **options):
+def assert_agree(adata, result, least=1e-3, **options):
     genes = np.flatnonzero(result.trend_pvalue > 1e-200)[:150]
     y, time = adata.to_df().to_numpy(float), adata.obs.time.to_numpy(float)
     expected = trend_pvalues(y, time, adata.obs_names, genes, **options)
-    assert len(genes) == 150 and expected.min() < 1e-3 and expected.max() > 0.9
+    assert len(genes) == 150 and expected.min() < least and expected.max() > 0.9
     found = result.trend_pvalue.iloc[genes]
     np.testing.assert_allclose(np.log(found), np.log(expected), rtol=1e-4, atol=1e-4)
 
@@ -86,6 +86,17 @@ def test_shifts_and_inflation(fitted):
     assert null.leak > 0.05
     exposure = by_row(adata, fitted["timeline"], null.exposure)
     assert_agree(adata, result, leaky=(exposure, null.scores, null.shifts, null.leak))
+
+
+def test_overfit():
+    rng = np.random.default_rng(0)
+    time = rng.random(1500)
+    logs = np.outer(time, 1.0 * (np.arange(200) < 6)) + rng.normal(0.5, 0.7, 200)
+    adata = anndata.AnnData(counts(rng, np.exp(logs)))
+    adata.obs["time"] = first_component(adata.X)
+    result = ptde.association_test(adata, "time")
+    assert result.attrs["ptde"]["leak"] == [0] and result.attrs["ptde"]["n_removed"][0] > 10
+    assert_agree(adata, result, fits_overfit=True, least=0.05)
 
 
 def test_real_cells(real_data):

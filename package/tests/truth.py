@@ -97,3 +97,11 @@ def log_normalised(adata, log=np.log1p):
 
 def assert_same(result, expected, **options):
     pd.testing.assert_frame_equal(result, expected, **{"check_exact": True, **options})
+
+
+def first_component(matrix):
+    """A pseudotime inferred from the counts: the leading axis of their standardised logarithms."""
+    totals = matrix.sum(axis=1, keepdims=True)
+    logs = np.log1p(matrix / totals * np.median(totals))
+    logs = (logs - logs.mean(axis=0)) / logs.std(axis=0)
+    return logs @ np.linalg.eigh(logs.T @ logs)[1][:, -1]

@@ -88,6 +88,8 @@ def _corrections(test: Parameters, place: int) -> Iterator[str]:
         yield f"  Pseudotime absorbed up to {leak:.0%} of a gene program's variance; corrected."
     elif np.isfinite(leak):
         yield "  No gene program was found to have leaked into pseudotime."
+    if n_removed := np.asarray(test.details["n_removed"])[place]:
+        yield f"  Allowing for an inferred time removed {n_removed:,} discoveries."
 
 
 def _counts(labels: pd.Series, link: str = " ") -> str:

@@ -48,6 +48,7 @@ class Arguments:
     design: str | None = None
     contrast: Contrasted | None = None
     inferred: bool = True
+    is_held_out: bool = False  # whether time was inferred without `genes`, as in cross-fitting
     pairwise: bool = False
     match_times: bool = True
     weights: PerCellColumns | None = None

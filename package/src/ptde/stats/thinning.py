@@ -40,7 +40,7 @@ class Thinning:
         self,
         timeline: Timeline,
         kept: Floats,
-        shifts: Floats | None,
+        shifts: np.ndarray | None,
         gene_hashes: np.ndarray,
         may_be_huge: bool = False,
     ) -> None:
@@ -60,7 +60,7 @@ class Thinning:
             return block
         own = np.empty((len(block.genes), 0), np.float32)
         if self._shifts is not None:
-            shifts = self._shifts[block.genes].astype(np.float32)
+            shifts = np.ascontiguousarray(self._shifts[block.genes], np.float32)
             own = np.maximum(shifts.min(axis=1, keepdims=True) / shifts, _LEAST_OWN_SHARE)
         thinned = block._replace(ends=block.ends.copy())
         _thin(thinned, self._cells, self._gene_hashes[block.genes], own)

@@ -36,8 +36,6 @@ from ptde.tools.comparison import compare
 from ptde.tools.depth import depth_by_row, is_tested_on_roots, settle_depth
 from ptde.tools.reader import Reader
 
-_NOTABLE_LEAK = 0.15  # of a program's variance; more than a strong trajectory absorbs
-
 
 class Plan(NamedTuple):
     request: Callable[[], Request]  # the engine builds it while other threads index the matrix
@@ -87,7 +85,10 @@ def fit_lineages(study: Study, reader: Reader, *, test: bool) -> tuple[Study, li
         curves, tested = outputs["curves"], outputs.get("test")
         if tested is not None and contrasts:
             tested = _confirm_among_samples(study, reader, lineage, contrasts[place], tested)
-        _notify(lineage.name, tested, plan.leak)
+        if tested is not None and not (tested.status == OK).any():
+            notify(
+                f"Lineage {lineage.name!r}: no gene could be tested. The status column says why."
+            )
         times = cast(Curves, statistics["curves"]).times
         mean, error, is_signed = curves.expression, curves.error, curves.is_signed
         trends = Trends(
@@ -131,16 +132,21 @@ def _plan_count_test(
     order, timeline = adjustment.arrange()
     sums, depth = reader.sums(order.cells), depth_by_row(reader, [lineage])[order.cells]
     hashes, is_given = reader.gene_hashes, study.has_given_depth
-    seeks_leak = study.arguments.inferred and not adjustment.has_few_times
-    fit = partial(fit_null_model, timeline=timeline, gene_hashes=hashes, is_given=is_given)
-    null = fit(sums, depth=depth, inferred=seeks_leak)
+    inferred, is_held_out = study.arguments.inferred, study.arguments.is_held_out
+    fit = partial(
+        fit_null_model,
+        timeline=timeline,
+        gene_hashes=hashes,
+        is_given=is_given,
+        inferred=inferred,
+        is_held_out=is_held_out,
+    )
+    null = fit(sums, depth=depth)
     order, drift = order._replace(exposure=null.exposure), smooth_drift(timeline, null.exposure)
     takes_roots = min_cells is not None and is_tested_on_roots(reader)
     if takes_roots:  # the curves stay those of the values themselves
         roots = reader.sums_of_roots(order.cells)
-        null = fit(
-            roots, depth=depth**POWER if is_given else cell_depth(roots), inferred=seeks_leak
-        )
+        null = fit(roots, depth=depth**POWER if is_given else cell_depth(roots))
 
     def request() -> Request:
         _, found, scale = reader.open()
@@ -149,14 +155,16 @@ def _plan_count_test(
             thinning = None
             if scale.is_molecules and study.samples is None:  # t* compares cells
                 kept = kept_shares(timeline, null.exposure, drift)
-                thinning = Thinning(timeline, kept, null.shifts, hashes, not found.is_counts)
+                thinning = Thinning(timeline, kept, null.leak_shifts, hashes, not found.is_counts)
             trend = TrendTest(timeline, null, min_cells)
-            statistics["test"] = partial(joint_test, trend, thinning, TauStar(order))
+            statistics["test"] = partial(
+                joint_test, trend, thinning, TauStar(order), null.tau_star_inflation
+            )
             if takes_roots:
                 statistics["test"] = partial(on_roots, statistics["test"])
         return Request(order, statistics)
 
-    leak = null.leak if seeks_leak else np.nan
+    leak = null.leak if inferred else np.nan
     return Plan(request, float(np.exp(np.ptp(drift))), leak)
 
 
@@ -173,18 +181,10 @@ def _confirm_among_samples(
     log_pvalue = np.maximum(among_cells.log_pvalue, among_samples)
     is_lost = np.isnan(log_pvalue) & (among_cells.status == OK)
     status = np.where(is_lost, EXPLAINED, among_cells.status)
-    return among_cells._replace(status=status, log_pvalue=log_pvalue)
-
-
-def _notify(lineage: str, tested: TestOutputs | None, leak: float) -> None:
-    if tested is not None and not (tested.status == OK).any():
-        notify(f"Lineage {lineage!r}: no gene could be tested. The status column says why.")
-    if leak > _NOTABLE_LEAK:
-        notify(
-            f"Lineage {lineage!r}: pseudotime explains {leak:.0%} of a program of genes "
-            "that also vary together at any one time. Inference could have caused that, so it is "
-            "not counted as change. If time was measured, say so, and it will be."
-        )
+    uncorrected = np.maximum(among_cells.log_pvalue_uncorrected, among_samples)
+    return among_cells._replace(
+        status=status, log_pvalue=log_pvalue, log_pvalue_uncorrected=uncorrected
+    )
 
 
 def _sharing_compilation(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ptde.inputs.study import Study, describe_study
 from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
+from ptde.notices import notify
 from ptde.result import Plain, Result
 from ptde.stats.curves import SHAPES
 from ptde.stats.curves.least_change import log_pvalue_of_range
@@ -16,9 +17,10 @@ from ptde.tools.analysis import LineageFit, fit_lineages
 from ptde.tools.depth import depth_of_all_cells
 from ptde.tools.reader import Reader
 from ptde.tools.running import record, run_test
-from ptde.tools.tables import Columns, gene_table, join_lineages, tidy_trends
+from ptde.tools.tables import Columns, benjamini_hochberg, gene_table, join_lineages, tidy_trends
 
 _SHAPE_LEVEL = 0.05  # a gene with a larger p-value has no shape to speak of
+_DISCOVERY_LEVEL = 0.05  # the q-value at which the corrections' toll is counted
 _SHAPE = pd.CategoricalDtype(SHAPES)
 
 
@@ -69,7 +71,7 @@ def association_test(
         the replicates, whatever obs holds. See docs/comparisons.md.
     inferred
         False for a time that was measured. Otherwise what pseudotime may have absorbed from
-        programs of co-varying genes is not counted as change.
+        programs of co-varying genes, or from a gene's own noise, is not counted as change.
     weights, min_weight
         Lineage weights or fate probabilities, one column for each lineage, in the forms of
         `pseudotime`. A lineage has the cells whose weight is at least `min_weight` times that
@@ -115,17 +117,19 @@ def association_result(arguments: Arguments, reader: Reader | None = None) -> Re
 
 def _test_lineages(study: Study, reader: Reader) -> Result:
     study, fits = fit_lineages(study, reader, test=True)
+    tables = [_table(study, fit) for fit in fits]
     details: dict[str, Plain] = {
         "n_strata": [int(fit.order.strata.max()) + 1 for fit in fits],
         "depth_drift": [fit.plan.depth_drift for fit in fits],
         "leak": [fit.plan.leak for fit in fits],
+        "n_removed": [_report_removed(f.name, t) for f, t in zip(fits, tables, strict=True)],
         "has_empty_cells": study.has_empty_cells,
     }
     if study.arguments.weights is not None:
         details["min_weight"] = float(study.arguments.min_weight)
     scale = reader.open(needs_counts=study.depth is not None).scale.name
     return Result(
-        join_lineages(study, [_table(study, fit) for fit in fits], "peak", "onset"),
+        join_lineages(study, tables, "peak", "onset"),
         record("association", study, scale, [len(fit.order.cells) for fit in fits], details),
         {fit.name: fit.trends for fit in fits},
     )
@@ -151,10 +155,30 @@ def _table(study: Study, fit: LineageFit) -> pd.DataFrame:
         "trend_pvalue": np.exp(test.trend_log_pvalue),
         "tau_star_pvalue": np.exp(test.tau_star_log_pvalue),
     }
-    log_pvalues = log_pvalue_of_range(test.log_pvalue, curves, study.arguments.min_fold_change)
+    log_pvalues, uncorrected = (
+        log_pvalue_of_range(each, curves, study.arguments.min_fold_change)
+        for each in (test.log_pvalue, test.log_pvalue_uncorrected)
+    )
+    columns["pvalue_uncorrected"] = np.exp(uncorrected)
     table = gene_table(study, log_pvalues, columns)
     table.insert(0, "tau_star", test.tau_star)
     return table
+
+
+def _report_removed(lineage: str, table: pd.DataFrame) -> int:
+    """How many genes would have been found but for the corrections for an inferred time."""
+    if table["pvalue_uncorrected"].equals(table["pvalue"]):
+        return 0
+    would_be = benjamini_hochberg(table["pvalue_uncorrected"].to_numpy()) < _DISCOVERY_LEVEL
+    n_removed = int((would_be & (table["qvalue"].to_numpy() >= _DISCOVERY_LEVEL)).sum())
+    if n_removed:
+        notify(
+            f"Lineage {lineage!r}: {n_removed:,} of {would_be.sum():,} genes at q < "
+            f"{_DISCOVERY_LEVEL} are not counted as change, as inferring pseudotime from these "
+            "counts could have caused their trends. `pvalue_uncorrected` shows them. If time was "
+            "measured, say so, and they will be counted."
+        )
+    return n_removed
 
 
 def trends(

@@ -18,7 +18,7 @@ from ptde.inputs.study import Study
 from ptde.inputs.types import Arguments, Contrasted, Data, Genes, PerCell, PerCellColumns, Values
 from ptde.notices import notify
 from ptde.result import Plain, Result
-from ptde.stats.combine import cauchy
+from ptde.stats.combine import Combination, correlated_null
 from ptde.stats.samples.differences import Fitter
 from ptde.stats.samples.scores import Estimates
 from ptde.stats.status import NOT_COMPARED, TOO_FEW_CELLS
@@ -263,7 +263,8 @@ def _rows(found: Compared, contrast: Contrast, names: list[str]) -> _Rows:
     level, shape = differences.log_pvalue(0, 1), differences.log_pvalue_of_shape(1)
     scaled, spans = differences.by_window(), contrast.spans[:, None]
     by_window = Estimates(scaled.values / spans, scaled.errors / spans)
-    log_pvalues, score = found.beyond_least_change(cauchy([level, shape], (1, 1)), by_window)
+    joined = Combination(correlated_null(2, 0.0), (1, 1))([level, shape])
+    log_pvalues, score = found.beyond_least_change(joined, by_window)
     changes, peak = differences.levels(scaled) / (spans * LOG_2), by_window.clearest()
     largest = np.abs(changes).argmax(axis=0), peak[2]
     columns: Columns = {

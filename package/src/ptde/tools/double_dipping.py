@@ -96,7 +96,7 @@ def _cross_fit(study: Study, infer: Infer, n_folds: int, seed: int) -> pd.DataFr
             # An unrooted curve may come out reversed, and would swap "up" and "down" in one fold.
             if ranks.corr(first) < 0:
                 time = np.nanmin(time) + np.nanmax(time) - time
-            of_fold = replace(study.arguments, pseudotime=time, genes=~others)
+            of_fold = replace(study.arguments, pseudotime=time, genes=~others, is_held_out=True)
             results.append(association_result(of_fold, reader))
     tables = [each.table for each in results]
     result = pd.concat(tables).iloc[folds.argsort(kind="stable").argsort()].assign(fold=folds)

@@ -20,7 +20,7 @@ from ptde.inputs.study import Study
 from ptde.inputs.types import Arguments, Data, Genes, PerCell, PerCellColumns, Values
 from ptde.notices import collect_notices, notify
 from ptde.result import Result
-from ptde.stats.combine import cauchy
+from ptde.stats.combine import Combination, correlated_null
 from ptde.stats.status import NOT_COMPARED
 from ptde.tools.comparison import (
     LOG_2,
@@ -230,9 +230,10 @@ def _overall(pairs: list[_Pair]) -> _Pair:
     # A gene that no pair tests shows the pair that came nearest to it.
     clearest = np.where(np.isnan(logs), 1 / (1 + stacked["n_detected"]), logs).argmin(axis=0)
     chosen = {name: values[clearest, np.arange(len(clearest))] for name, values in stacked.items()}
-    weights = np.ones(len(pairs))
-    at_end = cauchy(logs_at_end, weights)
-    return _Pair(cauchy(logs, weights), at_end, chosen | {"pvalue_end": np.exp(at_end)})
+    # Pairs that share a lineage have scores that correlate at a half, and squares at a quarter.
+    combine = Combination(correlated_null(len(pairs), 0.25), np.ones(len(pairs)))
+    at_end = combine(logs_at_end)
+    return _Pair(combine(logs), at_end, chosen | {"pvalue_end": np.exp(at_end)})
 
 
 def _table(study: Study, pair: _Pair) -> pd.DataFrame:

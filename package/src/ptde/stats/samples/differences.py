@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ptde._compiled.jit import Floats, Longs
 from ptde._compiled.packs import WIDTH
 from ptde._compiled.workers import Workers
 from ptde.design.bins import MOST_GROUPS, TimeBins
 from ptde.design.contrast import Contrast
-from ptde.stats.combine import cauchy
+from ptde.stats.combine import Combination, even_draws, nested_null
 from ptde.stats.composition import common_coefficients, factors_by_unit, rival_camps
 from ptde.stats.samples.gls import TERMS, Fit, fit, fit_windows, information, window_information
 from ptde.stats.samples.scores import Estimates, Scores
@@ -60,7 +61,8 @@ class Differences:
         """For the terms from `first` on. Slow changes are commonest, so they get tests too."""
         n_terms = self.basis.shape[1]
         ends = sorted({min(first + count, n_terms) for count in (1, 2, n_terms)})
-        return cauchy([self.log_pvalue(first, end) for end in ends], np.ones(len(ends)))
+        null = nested_null(tuple((end - first) * self.n_contrasts for end in ends))
+        return Combination(null, np.ones(len(ends)))([self.log_pvalue(first, end) for end in ends])
 
     def levels(self, by_window: Estimates) -> Floats:
         """Contrasts x genes: the log ratio, averaged over the times at which it is known."""
@@ -82,13 +84,25 @@ class Differences:
         ).log_pvalue(slice(None))
         # Branches mostly start together and drift apart, so that course has a test of its own.
         widening = self.overall.log_pvalue_towards(np.linalg.pinv(self.basis) @ bins.centres)
-        tests = [widening, *(self.log_pvalue(0, last) for last in (1, 3, self.basis.shape[1]))]
+        n_terms = self.basis.shape[1]
+        ends = (1, min(3, n_terms), n_terms)
+        joined = _parting_combination(ends)([widening, *(self.log_pvalue(0, end) for end in ends)])
 
         place = by_window.clearest()
         clearest, windows = by_window.values[place], np.arange(n_windows)[:, None]
         is_close = by_window.values[:, 0] * np.sign(clearest) < _PARTED * np.abs(clearest)
         first = np.where(is_close & (windows < place[0]), windows + 1, 0).max(axis=0)
-        return Parting(cauchy(tests, np.ones(len(tests))), at_end, np.sign(clearest), first)
+        return Parting(joined, at_end, np.sign(clearest), first)
+
+
+@cache
+def _parting_combination(ends: tuple[int, ...]) -> Combination:
+    """Of the test of a widening gap, and those of the terms up to each end."""
+    z = special.ndtri(even_draws(ends[-1]))
+    shares = np.array([0.75, 0.25])[: len(z)]  # of an even widening, in the level and first cosine
+    widening = np.sqrt(shares / shares.sum()) @ z[:2]
+    squares = [widening**2, *((z[:end] ** 2).sum(axis=0) for end in ends)]
+    return Combination(special.chdtrc(np.c_[[1, *ends]], squares), np.ones(len(squares)))
 
 
 class _Evidence(NamedTuple):

@@ -12,7 +12,7 @@ from ptde.stats.shared.table import CountTable
 class FlatFit:
     """A flat gene follows depth, `composition` and its own shifts.
 
-    Those are the product of `shifts`, which leak.py sets, and `capture`, which capture.py sets.
+    Those are the product of `shifts`, from leak and overfit, and `capture`, which capture.py sets.
     """
 
     def __init__(self, table: CountTable, timeline: Timeline, has_composition: bool) -> None:

@@ -26,13 +26,14 @@ def sum_residuals(
 ) -> ResidualMoments:
     """Sum the residuals r = weight * count - mass * rate, with one rate for each stratum.
 
-    `by_bin` gets their sums, with the gene's shifts in the fitted values. `variances` gets each
-    stratum's sum(r^2) / (M - sum(mass^2) / M), where M is its mass. `weighted` and `masses` are
-    scratch.
+    `shifts` and `by_bin` have a row for each version of the test. `by_bin` gets the residuals'
+    sums, with those shifts in the fitted values.
+    `variances` gets each stratum's sum(r^2) / (M - sum(mass^2) / M), where M is its mass.
+    `weighted` and `masses` are scratch.
     """
     cells, size, n_strata = tables.cells[power], len(entries), len(variances)
     totals, rates, table = np.zeros(n_strata), np.empty(n_strata), np.zeros(TABLE_SIZE)
-    open_bin, total = CLOSED, pack_of(0.0)
+    n_bins, open_bin, total = by_bin.shape[1], CLOSED, pack_of(0.0)
     for first in range(0, size, WIDTH):
         mass, weight = look_up(entries, first, cells)
         values = as_pack(weight) * as_pack(entries_at(entries, first)[1])
@@ -46,9 +47,9 @@ def sum_residuals(
             add_singly(entries, first, tables.bins, values, table)
             open_bin, total = last if n_strata == 1 else CLOSED, pack_of(0.0)
     close_bin(open_bin, total, table)
-    for b in range(len(by_bin)):
-        by_bin[b] = take_sum(table, b)
-        totals[0] += by_bin[b] * (n_strata == 1)
+    for b in range(n_bins):
+        by_bin[0, b] = by_bin[-1, b] = take_sum(table, b)
+        totals[0] += by_bin[0, b] * (n_strata == 1)
     for k in range(size if n_strata > 1 else 0):
         totals[at(tables.strata[at(position_in(entries[k]))])] += weighted[k]
 
@@ -57,11 +58,13 @@ def sum_residuals(
     for s in range(n_strata):
         rates[s] = variances[s] = 0.0
         if totals[s] > 0:
-            own_mass, powers, shifted = tables.mass[power, s], tables.mass_powers[power, s], 0.0
-            for b in range(len(by_bin)):
-                shifted += own_mass[b] * shifts[b]
-            for b in range(len(by_bin)):
-                by_bin[b] -= totals[s] / shifted * own_mass[b] * shifts[b]
+            own_mass, powers = tables.mass[power, s], tables.mass_powers[power, s]
+            for version in range(len(by_bin)):
+                shifted = 0.0
+                for b in range(n_bins):
+                    shifted += own_mass[b] * shifts[version, b]
+                for b in range(n_bins):
+                    by_bin[version, b] -= totals[s] / shifted * own_mass[b] * shifts[version, b]
             rate = rates[s] = totals[s] / powers[0]
             square = rate * rate
             variances[s] = square * powers[1]
@@ -113,8 +116,9 @@ def _regress_features(
             along += weighted[k] * tables.features[at(position_in(entries[k])), j]
         for s in range(len(rates)):
             along -= rates[s] * tables.feature_sums[power, s, j]
-        for b in range(len(by_bin)):
-            by_bin[b] -= along * tables.feature_slopes[power, j, b]
+        for version in range(len(by_bin)):
+            for b in range(by_bin.shape[1]):
+                by_bin[version, b] -= along * tables.feature_slopes[power, j, b]
 
 
 @routine

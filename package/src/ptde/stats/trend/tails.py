@@ -81,8 +81,8 @@ def _log_upper_large_gamma(shape: float, x: float) -> float:
 
 @inner
 def log_gamma_tail(score: Pack, skewness: Pack) -> Pack:
-    """log P(X > score), for a standardised gamma variable X of the given skewness."""
-    root = 2.0 / most(skewness, _NORMAL_SKEWNESS)
+    """log P(X > score), for a standardised gamma variable X of a positive skewness."""
+    root = 2.0 / skewness
     shape, x = root * root, root * (root + score)
     tails = _log_upper_gamma(least(shape, _LARGE_SHAPE), x)
     for own in range(WIDTH):
@@ -122,4 +122,9 @@ def log_tail_of_squares(
         + cubes * (4.0 * term_moments[2] + 6.0 * term_moments[3])
     )
     deviation = sqrt(variance)
-    return log_gamma_tail((value - n_terms) / deviation, third / (variance * deviation))
+    skewness = most(third / (variance * deviation), _NORMAL_SKEWNESS)
+    # That law does not start at zero, as Q does. Below the mean, a power of Q makes the two meet.
+    root = 2.0 / skewness
+    power = exp(log(most(value / n_terms, 1e-30)) * n_terms / (root * deviation))
+    score = where(value < n_terms, root * (power - 1.0), (value - n_terms) / deviation)
+    return log_gamma_tail(score, skewness)
