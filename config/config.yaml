@@ -14,6 +14,7 @@ scenarios:
     n_cells: [1000, 5000, 10000, 50000, 100000]
     replicates: {1000: 3, 50000: 1}
     pseudotime: inferred
+  - {name: paper-true-time, n_cells: [10000], replicates: 3}
   - &small {name: true-time, n_cells: [1000], replicates: 3}
   - {<<: *small, name: all-null, settings: {de_fraction: 0, correlated: false}}
   - {<<: *small, name: weak, settings: {fold_change: [1.5, 4]}}
@@ -28,7 +29,7 @@ scenarios:
 methods:
   - ptde
   - {name: ptde-unadjusted, only: [paper, depth-drift]}
-  - {name: pseudotimede-fast, only: [paper, weak, depth-drift, pbmc-planted], gene_sample: {weak: 1000, depth-drift: 1000}}
+  - {name: pseudotimede-fast, only: [paper, paper-true-time, weak, depth-drift, pbmc-planted], gene_sample: {weak: 1000, depth-drift: 1000}}
   - &slow {name: tradeseq, only: [paper], gene_sample: {50000: 200}}
   - {<<: *slow, name: pseudotimede-fix}
   - {name: pseudotimede-permute, only: [paper], max_cells: 1000, replicates: 1, gene_sample: 400}
