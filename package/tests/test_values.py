@@ -333,7 +333,10 @@ def test_a_very_abundant_gene_changes_nothing_for_the_others(raw, change, level)
     expected, result = association_test(usual, time), association_test(huge, time)
     assert result.attrs["ptde"]["scale"] == expected.attrs["ptde"]["scale"]
     logs = (np.log10(each.trend_pvalue[:-1]) for each in (result, expected))
-    np.testing.assert_allclose(*logs, rtol=0.02, atol=0.06)
+    # The allowance for overfit is estimated from all genes, so any one of them moves it a little.
+    np.testing.assert_allclose(*logs, rtol=0.02, atol=0.1)
+    measured = (association_test(x, time, inferred=False).trend_pvalue[:-1] for x in (huge, usual))
+    np.testing.assert_allclose(*map(np.log10, measured), rtol=0.02, atol=0.02)
     np.testing.assert_allclose(*(r.log2_fold_change[:-1] for r in (result, expected)), atol=0.02)
     assert result.tau_star[:-1].isna().equals(expected.tau_star[:-1].isna())
     assert result.pvalue.iloc[-1] < 1e-20

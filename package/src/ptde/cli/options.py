@@ -159,7 +159,7 @@ def _add_cells(group: argparse._ArgumentGroup) -> None:
         type=float,
         default=0.5,
         metavar="W",
-        help="weight from which a cell is on a lineage (default: %(default)s)",
+        help="least weight on a lineage, relative to its leading cells (default: %(default)s)",
     )
     group.add_argument(
         "--cell-table",
